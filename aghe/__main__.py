@@ -1,0 +1,4 @@
+from aghe.cli.main import main
+
+if __name__ == "__main__":
+    main()

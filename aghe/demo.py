@@ -1,0 +1,111 @@
+"""A small synthetic catalogue of concerts, with drawn posters. Each signal hints at the style; none gives it away."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from aghe.files import replacing
+
+STYLES = {
+    "folk": ("fiddle banjo ballads harvest acoustic shanty harmony mandolin", (90, 140, 70)),
+    "jazz": ("saxophone swing quartet improvised bebop trumpet standards brushes", (60, 80, 170)),
+    "metal": ("riffs distortion thunder blast doom amplifiers growl headbanging", (170, 50, 50)),
+    "techno": ("synthesizer loops strobe bassline modular warehouse sequencer pulse", (190, 160, 50)),
+}
+PLAIN_WORDS = "evening live tour doors tickets stage encore guests night new album hall sound crowd".split()  # noqa: SIM905
+
+RECIPE = """\
+# A synthetic catalogue, made by `aghe demo`.
+name = "demo"
+
+[tables.concerts]
+path = "concerts.csv"
+
+[tables.visits]
+path = "visits.csv"
+
+[nodes.concert]
+table = "concerts"
+id = "id"
+name = "title"
+text = ["blurb"]
+image = "posters/{id}.png"
+numbers = ["price"]
+categories = ["weekday"]
+label = "style"
+
+[edges.features]
+table = "concerts"
+source = { type = "concert", column = "id" }
+target = { type = "musician", column = "musicians", split = "|" }
+
+[edges.attended]
+table = "visits"
+source = { type = "visitor", column = "visitor" }
+target = { type = "concert", column = "concert" }
+weight = "stars"
+time = "day"
+
+[recommend]
+relation = "attended"
+
+# These two need no download.
+[text]
+encoder = "tfidf"
+
+[image]
+encoder = "pixels"
+"""
+
+
+def write_catalogue(folder: Path, concerts: int = 400, seed: int = 0) -> Path:
+    """Write the tables, posters and recipe, and return the recipe's path."""
+    rng, styles = np.random.default_rng(seed), list(STYLES)
+    (folder / "posters").mkdir(parents=True, exist_ok=True)
+    style_of = rng.integers(len(styles), size=concerts)
+
+    def hint(style: int, chance: float) -> int:
+        return int(style) if rng.random() < chance else int(rng.integers(len(styles)))
+
+    rows = []
+    for number, style in enumerate(style_of):
+        telling = [rng.choice(STYLES[styles[hint(style, 0.45)]][0].split()) for _ in range(4)]
+        blurb = " ".join(rng.permutation([*telling, *rng.choice(PLAIN_WORDS, 6)]))
+        musicians = {f"Musician {hint(style, 0.5) + len(styles) * rng.integers(concerts // 12 + 1)}" for _ in range(3)}
+        price, weekday = round(rng.lognormal(3 + 0.1 * style, 0.4)), rng.choice(["Thu", "Fri", "Sat", "Sun"])
+        # Some concerts lack a label or a poster, as real ones do.
+        label = styles[style] if number % 10 else ""
+        title = f"{str(telling[0]).title()} {rng.choice(PLAIN_WORDS)} {number}"
+        rows.append([f"c{number:03}", title, blurb, "|".join(sorted(musicians)), price, weekday, label])
+        if number % 50 != 49:
+            _poster(hint(style, 0.6), rng).save(folder / "posters" / f"c{number:03}.png")
+    _write(folder / "concerts.csv", ["id", "title", "blurb", "musicians", "price", "weekday", "style"], rows)
+
+    visits = []
+    for visitor in range(concerts // 2):
+        chances = np.where(style_of == visitor % len(styles), 4.0, 1.0)
+        for concert in rng.choice(concerts, min(concerts, 10), replace=False, p=chances / chances.sum()):
+            day = np.datetime64("2024-01-01") + int(rng.integers(365))
+            visits.append([f"v{visitor:03}", f"c{concert:03}", rng.integers(1, 6), day])
+    _write(folder / "visits.csv", ["visitor", "concert", "stars", "day"], visits)
+    with replacing(folder / "aghe.toml") as scratch:
+        scratch.write_text(RECIPE, encoding="utf-8")
+    return folder / "aghe.toml"
+
+
+def _poster(style: int, rng: np.random.Generator) -> Image.Image:
+    colour = np.clip(list(STYLES.values())[style][1] + rng.normal(0, 30, 3), 0, 255).astype(int)
+    image = Image.new("RGB", (64, 96), tuple(colour.tolist()))
+    for _ in range(3):
+        circle = (int(rng.integers(10, 54)), int(rng.integers(10, 86)), int(rng.integers(6, 16)))
+        ink = tuple(rng.integers(256, size=3).tolist())
+        ImageDraw.Draw(image).regular_polygon(circle, 3 + style**2, int(rng.integers(90)), ink)
+    return image
+
+
+def _write(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *rows])

@@ -1,0 +1,78 @@
+"""The denoising autoencoder that follows a backbone.
+
+It starts as principal component analysis and learns a non-linear correction. One trained from random weights
+would bend the backbone's distances, which are what classifiers and neighbour searches use.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from aghe.block import State
+from aghe.encode.training import in_batches, restore, seeded, train
+from aghe.linalg import centre_and_scale, principal_axes, sample_rows
+from aghe.recipe.settings import EncoderSettings
+from aghe.runtime import Runtime
+
+HIDDEN = 128
+NOISE = 0.3  # Of the input's standard deviation.
+
+
+class _Network(nn.Module):
+    def __init__(self, axes: np.ndarray) -> None:
+        super().__init__()
+        width, dim = axes.shape
+        self.axes = nn.Buffer(torch.tensor(axes))
+        self.encoder, self.decoder = _correction(width, dim), _correction(dim, width)
+
+    def encode(self, inputs: torch.Tensor) -> torch.Tensor:
+        return inputs @ self.axes + self.encoder(inputs)
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        code = self.encode(inputs)
+        return code @ self.axes.T + self.decoder(code)
+
+
+def _correction(inputs: int, outputs: int) -> nn.Module:
+    last = nn.Linear(HIDDEN, outputs, bias=False)
+    nn.init.zeros_(last.weight)
+    return nn.Sequential(nn.Linear(inputs, HIDDEN), nn.GELU(), last)
+
+
+@dataclass
+class Autoencoder:
+    settings: EncoderSettings
+    seed: int
+    runtime: Runtime
+
+    def fit(self, inputs: np.ndarray) -> State:
+        if not self.settings.autoencoder:
+            return {}
+        sample = inputs[sample_rows(len(inputs), self.seed)]
+        mean, scale = centre_and_scale(sample)
+        scale *= sample.shape[1] ** 0.5
+        sample = (sample - mean) * scale
+        device = self.runtime.torch_device()
+        clean = torch.tensor(sample, device=device)
+        with seeded(self.seed):
+            network = _Network(principal_axes(sample, self.settings.dim, self.seed)).to(device)
+
+            def loss(rows: torch.Tensor) -> torch.Tensor:
+                noise = NOISE * torch.randn(len(rows), clean.shape[1]).to(device)
+                return nn.functional.mse_loss(network(clean[rows] + noise), clean[rows])
+
+            weights = train(network, loss, len(sample), self.runtime, steps=300, batch=256, rate=1e-3)
+        return {"mean": mean, "scale": scale, **weights}
+
+    def transform(self, state: State, inputs: np.ndarray) -> np.ndarray:
+        if "network.axes" not in state:
+            return inputs
+        device = self.runtime.torch_device()
+        network = restore(lambda: _Network(state["network.axes"]), state, device)
+
+        def code(rows: slice) -> torch.Tensor:
+            return network.encode(torch.tensor((inputs[rows] - state["mean"]) * state["scale"], device=device))
+
+        return in_batches(code, len(inputs), 8192)

@@ -1,0 +1,73 @@
+"""Finding a pretrained model: in a local folder, in Hugging Face's cache, or on the hub."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from aghe.cache import file_digests
+from aghe.errors import AgheError
+from aghe.files import digest_of
+
+# No pickled weights and no code.
+FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    revision: str  # A commit, or a digest of a local folder's files.
+
+
+def identify(name: str, revision: str | None, offline: bool) -> Model:
+    """The exact model that a name stands for. A cached copy is used without asking the hub for a newer one."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        files = sorted({path for pattern in FILES for path in folder.rglob(pattern)})
+        return Model(name, digest_of(file_digests(files)))
+    return Model(name, (_cached(name, revision) or _download(name, revision, offline)).name)
+
+
+def model_folder(model: Model, offline: bool) -> Path:
+    folder = Path(model.name).expanduser()
+    if not folder.is_dir():
+        # Online, this also completes a copy that was interrupted, or that another library fetched in part.
+        cached = _cached(model.name, model.revision) if offline else None
+        folder = cached or _download(model.name, model.revision, offline)
+    if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
+        raise AgheError(f"{folder} needs a config.json and safetensors weights, as save_pretrained writes them.")
+    return folder
+
+
+def _cached(name: str, revision: str | None) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(name, "config.json", revision=revision)
+    except ValueError:
+        raise AgheError(f'"{name}" is neither a folder nor a Hugging Face model name.') from None
+    return Path(config).parent if isinstance(config, str) and any(Path(config).parent.glob("*.safetensors")) else None
+
+
+def _download(name: str, revision: str | None, offline: bool) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    cause = "aghe is offline"
+    if not offline:
+        if not _cached(name, revision):
+            log.info("Downloading %s from Hugging Face.", name)
+        try:
+            with disable_progress_bars():
+                return Path(snapshot_download(name, revision=revision, allow_patterns=FILES))
+        except (
+            Exception
+        ) as error:  # The hub's client passes on errors of its HTTP library, which it has swapped before.
+            cause = f"it could not be downloaded ({str(error).strip().splitlines()[0]:.200})"
+    if cached := _cached(name, revision):
+        return cached
+    raise AgheError(
+        f'The model "{name}" is not on this machine, and {cause}. Bring it with `hf download {name} --local-dir DIR` '
+        "and set the encoder to DIR; or use no model, with --set text.encoder=tfidf --set image.encoder=pixels."
+    )

@@ -1,0 +1,71 @@
+"""The training loop that all autoencoders share."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from aghe.block import State
+from aghe.runtime import Runtime
+
+Network = TypeVar("Network", bound=torch.nn.Module)
+CHECK_EVERY = 20
+PATIENCE = 3
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's CPU generator, and give the caller's state back. Drawing there makes all devices agree."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def train(
+    network: torch.nn.Module,
+    loss: Callable[[torch.Tensor], torch.Tensor],
+    rows: int,
+    runtime: Runtime,
+    *,
+    steps: int,
+    batch: int,
+    rate: float,
+) -> State:
+    """Minimise `loss(row numbers)`, and return the weights that did best on a held-out tenth of the rows."""
+    order = torch.randperm(rows)
+    held_out, training = order[: min(max(1, rows // 10), 4 * batch)], order[min(rows // 10, 4 * batch) :]
+
+    def held_out_loss() -> float:
+        with torch.no_grad(), seeded(0):
+            return float(loss(held_out))
+
+    optimiser = torch.optim.Adam(network.parameters(), rate)
+    best, best_weights, misses = held_out_loss(), copy.deepcopy(network.state_dict()), 0
+    with runtime.progress("Autoencoder", steps, "steps") as bar:
+        for step in range(1, steps + 1):
+            optimiser.zero_grad()
+            loss(training[torch.randint(len(training), (min(batch, len(training)),))]).backward()
+            optimiser.step()
+            bar.update()
+            if step % CHECK_EVERY == 0:
+                if (score := held_out_loss()) < best:
+                    best, best_weights, misses = score, copy.deepcopy(network.state_dict()), 0
+                elif (misses := misses + 1) == PATIENCE:
+                    bar.total = step
+                    break
+    return {f"network.{name}": weights.cpu().numpy() for name, weights in best_weights.items()}
+
+
+def restore(build: Callable[[], Network], state: State, device: torch.device) -> Network:
+    with seeded(0):
+        network = build()
+    network.load_state_dict({name: torch.tensor(state[f"network.{name}"]) for name in network.state_dict()})
+    return network.to(device).eval()
+
+
+def in_batches(function: Callable[[slice], torch.Tensor], rows: int, batch: int) -> np.ndarray:
+    with torch.inference_mode():
+        return np.concatenate([function(slice(at, at + batch)).cpu().numpy() for at in range(0, rows, batch)])

@@ -1,0 +1,171 @@
+"""The typed graph that every stage reads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aghe.graph.schema import Schema, Step
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Modality = Literal["text", "image", "numbers", "categories", "vectors", "subgraph"]
+SPLITS = ("train", "validation", "test")
+HEAVY_TAIL = 20  # Weights are counts to be damped when the largest is this many times the median.
+
+
+@dataclass(frozen=True)
+class Content:
+    """The raw input of one encoder, a row for each node or edge."""
+
+    modality: Modality
+    columns: pa.Table
+
+    def filled(self) -> np.ndarray:
+        found = np.zeros(len(self.columns), bool)
+        for column in self.columns.columns:
+            sizes = pc.list_value_length(column) if is_list(column) else pc.is_valid(column)
+            found |= sizes.cast(pa.int64()).fill_null(0).to_numpy() > 0
+        return found
+
+
+def is_list(column: pa.Array | pa.ChunkedArray) -> bool:
+    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`values` has a class number for each node (-1 for none), or for multi-label a row of booleans."""
+
+    classes: list[str]
+    values: np.ndarray
+
+    @property
+    def multilabel(self) -> bool:
+        return self.values.ndim == 2
+
+    @property
+    def known(self) -> np.ndarray:
+        return np.asarray(self.values.any(axis=1)) if self.multilabel else self.values >= 0
+
+    def counts(self) -> dict[str, int]:
+        known = self.values[self.known]
+        totals = known.sum(axis=0) if self.multilabel else np.bincount(known, minlength=len(self.classes))
+        return dict(zip(self.classes, totals.tolist(), strict=True))
+
+    def names(self) -> pa.Array:
+        classes = pa.array(self.classes, pa.string())
+        if not self.multilabel:
+            return classes.take(pa.array(self.values, mask=~self.known))
+        offsets = np.concatenate([[0], self.values.sum(axis=1).cumsum()]).astype(np.int32)
+        return pa.ListArray.from_arrays(offsets, classes.take(self.values.nonzero()[1]))
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """The nodes of one type. A node is known everywhere by its row, and `rows_of` maps ids to rows."""
+
+    ids: pa.Array
+    names: pa.Array
+    source: pa.Table = field(default_factory=lambda: pa.table({}))
+    content: Mapping[str, Content] = field(default_factory=dict)
+    labels: Labels | None = None
+    groups: np.ndarray | None = None  # Rows with one number are one item, and share a fold.
+    given_split: np.ndarray | None = None  # A position in SPLITS, or -1.
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def rows_of(self, ids: pa.Array) -> np.ndarray:
+        return positions_in(self.ids, ids)
+
+    def items(self) -> np.ndarray:
+        return np.arange(len(self)) if self.groups is None else self.groups
+
+
+def positions_in(known: pa.Array, wanted: pa.Array) -> np.ndarray:
+    """Where each wanted value first stands in `known`, or -1."""
+    return pc.index_in(wanted, value_set=known, skip_nulls=True).fill_null(-1).to_numpy().copy()
+
+
+@dataclass(frozen=True)
+class Edges:
+    source_type: str
+    target_type: str
+    source: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray | None = None
+    time: np.ndarray | None = None  # Seconds since 1970 for dates; otherwise as in the source.
+    content: Mapping[str, Content] = field(default_factory=dict)
+    damping: str = "auto"
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def take(self, rows: np.ndarray) -> "Edges":
+        return replace(
+            self,
+            source=self.source[rows],
+            target=self.target[rows],
+            weight=None if self.weight is None else self.weight[rows],
+            time=None if self.time is None else self.time[rows],
+            content={name: replace(part, columns=part.columns.take(rows)) for name, part in self.content.items()},
+        )
+
+    def weights(self) -> np.ndarray:
+        """A weight for every edge: the median where the cell was empty, and 1 where none is stated."""
+        if self.weight is None or np.isnan(self.weight).all():
+            return np.ones(len(self), np.float32)
+        gaps = np.isnan(self.weight)
+        return np.where(gaps, np.nanmedian(self.weight), self.weight) if gaps.any() else self.weight
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: Mapping[str, Nodes]
+    edges: Mapping[str, Edges]
+    _adjacency: dict[Step, "csr_array"] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema({name: (edges.source_type, edges.target_type) for name, edges in self.edges.items()})
+
+    def without(self, held_out: Mapping[str, np.ndarray]) -> "Graph":
+        """The graph less the edges that each relation's mask marks. All else is shared, not copied."""
+        kept = {name: self.edges[name].take(np.flatnonzero(~mask)) for name, mask in held_out.items()}
+        return Graph(self.nodes, {**self.edges, **kept})
+
+    def adjacency(self, step: Step) -> "csr_array":
+        """The step's weights, start nodes by end nodes: repeats summed, heavy tails damped, mean 1."""
+        if step not in self._adjacency:
+            self._adjacency[step] = (
+                self.adjacency(step.reversed()).T.tocsr() if step.backwards else self._weigh(step.relation)
+            )
+        return self._adjacency[step]
+
+    def _weigh(self, relation: str) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        edges = self.edges[relation]
+        shape = (len(self.nodes[edges.source_type]), len(self.nodes[edges.target_type]))
+        matrix = csr_array((edges.weights().astype(np.float64), (edges.source, edges.target)), shape=shape)
+        matrix.eliminate_zeros()
+        if matrix.nnz:
+            median = np.median(matrix.data)
+            if edges.damping == "log" or (edges.damping == "auto" and matrix.data.max() > HEAVY_TAIL * median):
+                matrix.data = np.log1p(matrix.data / median)
+            matrix.data /= matrix.data.mean()
+        return matrix.astype(np.float32)
+
+    def isolated(self, node_type: str) -> np.ndarray:
+        """Which nodes have no edge at all."""
+        alone = np.ones(len(self.nodes[node_type]), bool)
+        for step in self.schema.steps_from(node_type):
+            edges = self.edges[step.relation]
+            alone[edges.target if step.backwards else edges.source] = False
+        return alone

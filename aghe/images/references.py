@@ -1,0 +1,89 @@
+"""What an image reference points at: a URL, or files in the folders that may be read."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from aghe.errors import AgheError
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
+NUMBERED = re.compile(r"(.+?)(?:[_\- ]\d{1,2}| \(\d{1,2}\))")
+
+
+def is_url(reference: str) -> bool:
+    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", reference))
+
+
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
+
+
+class ImageFolders:
+    """The data folder, and whatever else the recipe allows. Paths come from data, so no other is read."""
+
+    def __init__(self, data: Path, allowed: Sequence[str], templates: Sequence[str]) -> None:
+        self._data = str(data)
+        named = [Path(os.path.normpath(data / Path(folder).expanduser())) for folder in ("", *allowed)]
+        self._roots = [folder.resolve() for folder in named]
+        for template in templates:
+            if is_url(template):
+                continue
+            folder = Path(os.path.normpath(data / template.partition("{")[0].rpartition("/")[0]))
+            if not any(folder.is_relative_to(root) for root in (*named, *self._roots)):
+                raise AgheError(
+                    f'The images "{template}" lie outside the data folder, {data}. '
+                    f'To read them, set image_sources.allow_folders = ["{folder.as_posix()}"].'
+                )
+            # The recipe's own folder may be a link to another disk.
+            self._roots.append(folder.resolve())
+        self._listings: dict[str, dict[str, list[Path]] | None] = {}
+
+    def files(self, reference: str) -> list[Path] | None:
+        """None where the reference leads outside.
+
+        The file of that name; else the one with another extension; else the images in a folder of that name.
+        A final `*` adds numbered files, such as name_1.jpg and name_2.jpg.
+        """
+        if "\0" in reference:
+            return []
+        folder, name = os.path.split(os.path.normpath(os.path.join(self._data, reference.replace("\\", "/"))))  # noqa: PTH118
+        listing = self._listing(folder)
+        if listing is None:
+            return None
+        stem = name.rpartition(".")[0] if is_image_name(name) else name
+        found = listing.get(name) or listing.get(f"{stem}.*", [])[:1]
+        if not found:
+            found = (self._listing(f"{folder}/{name}") or {}).get("/", []) if f"{name}/" in listing else []
+        return found if all(self._allows(path) for path in found if path.is_symlink()) else None
+
+    def _allows(self, path: Path) -> bool:
+        return any(Path(os.path.realpath(path)).is_relative_to(root) for root in self._roots)
+
+    def _listing(self, folder: str) -> dict[str, list[Path]] | None:
+        if folder not in self._listings:
+            self._listings[folder] = _list(folder) if self._allows(Path(folder)) else None
+        return self._listings[folder]
+
+
+def _list(folder: str) -> dict[str, list[Path]]:
+    """A folder's files under every name that may ask for them."""
+    listing: dict[str, list[Path]] = {}
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        return listing
+    for entry in entries:
+        name = unicodedata.normalize("NFC", entry.name)
+        if entry.is_dir():
+            listing[f"{name}/"] = []
+        elif entry.is_file():
+            keys, path = [name], Path(entry.path)
+            if is_image_name(name):
+                stem = name.rpartition(".")[0]
+                numbered = NUMBERED.fullmatch(stem)
+                keys += ["/", f"{stem}.*", f"{stem}*", *([f"{numbered[1]}*"] if numbered else [])]
+            for key in keys:
+                listing.setdefault(key, []).append(path)
+    return listing

@@ -1,0 +1,47 @@
+"""Filling a recipe's data folder."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from aghe.errors import AgheError
+from aghe.pipeline.source import RecipeLike, Source
+from aghe.recipe.load import Overrides
+from aghe.runtime import Runtime
+from aghe.tables.prepare import Tables
+from aghe.web.fetch import fetch_files
+
+
+def fetch(
+    recipe: RecipeLike,
+    *,
+    data: str | Path | None = None,
+    posters: bool = False,
+    settings: Overrides | None = None,
+    runtime: Runtime | None = None,
+) -> dict[str, Any]:
+    """Download the recipe's tables. `posters` adds posters and plots from TMDB, with the key in TMDB_API_KEY."""
+    source, runtime = Source.named(recipe, data, settings or {}), runtime or Runtime()
+    checked = source.recipe()
+    if not checked.fetch and not posters:
+        raise AgheError(
+            f'The recipe "{checked.name}" names nothing to fetch. Give the folder of its files with --data.'
+        )
+    report = {
+        "data": str(source.data),
+        "files": list(map(str, fetch_files(checked.fetch.values(), source.data, runtime))),
+    }
+    if not posters:
+        return report
+    from aghe.web.tmdb import KEY_VARIABLE, fetch_posters
+
+    if checked.tmdb is None or (table := Tables(checked, source.data).get(checked.tmdb.table)) is None:
+        raise AgheError(f'The recipe "{checked.name}" has no [tmdb] table that says where its IMDb ids are.')
+    if runtime.offline:
+        raise AgheError("--posters needs the network, and aghe is offline.")
+    if not (key := os.environ.get(KEY_VARIABLE, "").strip()):
+        raise AgheError(
+            f"--posters needs your TMDB key in {KEY_VARIABLE}. Get one at https://www.themoviedb.org/settings/api"
+        )
+    ids = table.text(checked.tmdb.column).drop_null().to_pylist()
+    return report | {"tmdb": fetch_posters(ids, checked.tmdb, source.data, key, runtime)}

@@ -1,0 +1,123 @@
+"""Where a graph comes from, and the graph stage's place in the workspace."""
+
+import hashlib
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from aghe.cache import file_digests
+from aghe.errors import AgheError
+from aghe.files import digest_of
+from aghe.graph.build import build_graph
+from aghe.graph.storage import save_graph
+from aghe.recipe.load import LOCAL_RECIPE, Overrides, built_in_recipes, locate, read_recipe, validate, with_overrides
+from aghe.recipe.recipe import Recipe
+from aghe.runtime import cache_folder
+from aghe.tables.formats import Sheet
+from aghe.tables.load import table_files
+from aghe.tables.prepare import Tables
+from aghe.workspace import Result, Workspace
+
+DEFAULT_RECIPE = "imdb"
+
+log = logging.getLogger(__name__)
+
+RecipeLike = str | Path | Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Source:
+    """`origin` is the recipe's path or built-in name; it is None for a recipe given as a dict."""
+
+    origin: str | None
+    keys: Mapping[str, Any]
+    data: Path
+    overrides: Overrides
+    frame_names: tuple[str, ...] = ()
+    frames: Mapping[str, Sheet] = field(default_factory=dict)
+
+    @classmethod
+    def named(cls, recipe: RecipeLike, data: str | Path | None, overrides: Overrides) -> "Source":
+        if recipe is None:
+            recipe = LOCAL_RECIPE if LOCAL_RECIPE.is_file() else DEFAULT_RECIPE
+            if recipe == DEFAULT_RECIPE:
+                log.warning('There is no %s here, so using the built-in recipe "%s".', LOCAL_RECIPE, recipe)
+        if isinstance(recipe, Mapping):
+            origin, keys, folder = None, with_overrides(recipe, {}), Path.cwd()
+        elif (path := locate(recipe)) == built_in_recipes().get(str(recipe)):
+            origin, keys, folder = str(recipe), read_recipe(path), fetched_data_folder()
+        else:
+            origin, keys, folder = str(path), read_recipe(path), path.parent
+        return cls(origin, keys, folder if data is None else Path(data).expanduser().absolute(), dict(overrides))
+
+    @classmethod
+    def recorded(cls, record: Mapping[str, Any]) -> "Source":
+        """The source that a workspace was built from, with its recipe as it reads now."""
+        origin = record["recipe"]
+        path = origin and built_in_recipes().get(origin, Path(origin))
+        keys = read_recipe(path) if path and path.is_file() else record["keys"]
+        return cls(origin, keys, Path(record["data"]), record["overrides"], tuple(record["frames"]))
+
+    def record(self) -> dict[str, Any]:
+        stated = {"recipe": self.origin, "keys": self.keys, "overrides": self.overrides}
+        return stated | {"data": str(self.data), "frames": list(self.frame_names)}
+
+    def recipe(self, overrides: Overrides | None = None) -> Recipe:
+        return validate(with_overrides(with_overrides(self.keys, self.overrides), overrides or {}))
+
+    def input_files(self, recipe: Recipe) -> dict[str, list[Path]]:
+        patterns = [spec.path for name, spec in recipe.tables.items() if name not in self.frame_names]
+        patterns += [path for node in recipe.nodes.values() for spec in node.vectors for path in (spec.path, spec.ids)]
+        return {pattern: table_files(pattern, self.data) for pattern in patterns if pattern}
+
+    def files_are_there(self, recipe: Recipe) -> bool:
+        optional = {spec.path for spec in recipe.tables.values() if spec.optional}
+        return self.data.is_dir() and all(files or name in optional for name, files in self.input_files(recipe).items())
+
+    @cached_property
+    def frame_digests(self) -> dict[str, str]:
+        digests = {}
+        for name, sheet in self.frames.items():
+            table, sink = pa.table(sheet.columns, names=sheet.names), pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, table.schema) as writer:
+                writer.write_table(table)
+            digests[name] = hashlib.sha256(sink.getvalue()).hexdigest()
+        return digests
+
+
+def fetched_data_folder() -> Path:
+    return cache_folder() / "data"
+
+
+def graph_result(workspace: Workspace, source: Source, recipe: Recipe, may_use_stored: bool) -> Result:
+    """The graph of the inputs as they are now. With `may_use_stored`, the last one built if they are gone."""
+    known, part = workspace.state().get("graphs", {}), digest_of(recipe.graph_part())
+    if may_use_stored and (len(source.frames) < len(source.frame_names) or not source.files_are_there(recipe)):
+        if stored := part in known and workspace.stored(known[part]):
+            if not source.frame_names:
+                log.warning("The tables are no longer in %s, so using the graph as it was built.", source.data)
+            return stored
+        raise AgheError("This needs the graph to be built again, and its tables are not at hand. Run build-graph.")
+
+    files = [path for paths in source.input_files(recipe).values() for path in paths]
+    names = [
+        path.relative_to(source.data).as_posix() if path.is_relative_to(source.data) else path.name for path in files
+    ]
+    digests = file_digests(files)
+
+    def build(folder: Path) -> dict[str, Any]:
+        if may_use_stored:
+            log.info("The recipe or its tables have changed, so building the graph again.")
+        tables = Tables(recipe, source.data, source.frames)
+        outline = save_graph(build_graph(tables), folder)
+        inputs = dict(zip(names, digests, strict=True)) | source.frame_digests
+        return {"outline": outline, "notes": tables.notes.entries, "inputs": inputs}
+
+    result = workspace.result(workspace.key("graph", [part, names, digests, source.frame_digests]), build)
+    workspace.remember(graphs=known | {part: result.key})
+    return result

@@ -1,0 +1,170 @@
+"""The keys of a recipe that say how files become a graph."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from aghe.recipe.base import Columns, Name, Pattern, Strict, Texts, listed, short_for
+
+Separator = Annotated[str, Field(min_length=1)]
+Passages = Annotated[
+    dict[Name, Columns],
+    BeforeValidator(lambda value: value if isinstance(value, dict) else {"text": value} if value else {}),
+]
+
+
+class Derived(Strict):
+    """A new column: `pattern` cuts, then `replace` rewrites, then `format` wraps."""
+
+    column: str
+    pattern: Pattern | None = None
+    replace: dict[Separator, str] = {}
+    format: str = "{}"
+
+
+class Join(Strict):
+    table: str
+    on: str
+    to: str | None = None
+    columns: Columns
+
+
+class Filter(Strict):
+    """A row passes if its cell is filled and meets every condition given."""
+
+    column: str
+    matches: Pattern | None = None
+    one_of: Texts | None = None
+    none_of: Texts | None = None
+    min: float | None = None
+    max: float | None = None
+
+
+class TableSpec(Strict):
+    path: str | None = None
+    optional: bool = False
+    separator: Separator | None = None
+    encoding: str | None = None
+    header: Annotated[int, Field(ge=1)] | None = None
+    columns: Columns | None = None
+    short_rows: Literal["refuse", "pad"] = "refuse"
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    missing: Texts = []
+    derive: dict[str, Derived] = {}
+    join: Annotated[list[Join], BeforeValidator(listed)] = []
+    keep: Annotated[list[Annotated[Filter, short_for("column")]], BeforeValidator(listed)] = []
+
+
+class ListColumn(Strict):
+    column: str
+    split: Separator | None = None
+
+
+class LabelSpec(ListColumn):
+    classes: Texts | None = None
+    multilabel: bool = False
+
+
+class VectorSpec(Strict):
+    """A column of number lists, or a `.npy` matrix with a file of its rows' ids."""
+
+    column: str | None = None
+    path: str | None = None
+    ids: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.column) == bool(self.path) or bool(self.path) != bool(self.ids):
+            raise ValueError('give either "column", or both "path" and "ids".')
+        return self
+
+
+class SubgraphSpec(Strict):
+    """An edge table with an owner column, or the node's neighbourhood over some relations."""
+
+    table: str | None = None
+    owner: str | None = None
+    source: str | None = None
+    target: str | None = None
+    relations: Columns = []
+    hops: int = Field(default=1, ge=1, le=3)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        stated = [self.table, self.owner, self.source, self.target]
+        if any(stated) if self.relations else not all(stated):
+            raise ValueError('give either "relations", or all of "table", "owner", "source" and "target".')
+        return self
+
+
+class ContentSpec(Strict):
+    """The columns that become features, of a node or of an edge."""
+
+    text: Passages = {}
+    numbers: Columns = []
+    dates: Columns = []
+    categories: Annotated[list[Annotated[ListColumn, short_for("column")]], BeforeValidator(listed)] = []
+
+    def content_columns(self) -> list[str]:
+        passages = [column for columns in self.text.values() for column in columns]
+        return [*passages, *self.numbers, *self.dates, *(category.column for category in self.categories)]
+
+
+class NodeSpec(ContentSpec):
+    table: str
+    id: str | None = None
+    name: str | None = None
+    group: str | None = None
+    given_split: str | None = None
+    unknown: Literal["drop", "add"] = "drop"
+    label: Annotated[LabelSpec, short_for("column")] | None = None
+    image: Columns = []
+    image_split: Separator | None = None
+    vectors: Annotated[list[Annotated[VectorSpec, short_for("column")]], BeforeValidator(listed)] = []
+    subgraph: SubgraphSpec | None = None
+
+
+class End(Strict):
+    """One end of an edge. Without a column, it is the node that the row itself describes."""
+
+    type: Name
+    column: Columns = []
+    split: Separator | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_plural(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "column" not in given:
+            return {"column" if key == "columns" else key: value for key, value in given.items()}
+        return given
+
+
+class EdgeSpec(ContentSpec):
+    table: str
+    source: End
+    target: End
+    weight: str | None = None
+    time: str | None = None
+    damping: Literal["auto", "log", "none"] = "auto"
+    repeats: Literal["merge", "keep"] = "merge"
+
+
+class Download(Strict):
+    """A file for `aghe fetch`. A zip archive is unpacked, and `path` names a file that it holds."""
+
+    url: str
+    path: str
+    sha256: str | None = None
+    unzip: bool = False
+
+
+class TmdbSpec(Strict):
+    """Where `aghe fetch --posters` finds IMDb ids, and where it puts what TMDB returns."""
+
+    table: str
+    column: str
+    posters: str = "posters"
+    plots: str = "plots.csv"
+    api: str = "https://api.themoviedb.org/3"

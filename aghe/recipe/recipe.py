@@ -1,0 +1,83 @@
+"""A whole recipe, and the checks that need no data."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from aghe.errors import nearest
+from aghe.graph.schema import REVERSE, Schema
+from aghe.recipe import settings
+from aghe.recipe.base import Name, Strict
+from aghe.recipe.data import Download, EdgeSpec, NodeSpec, TableSpec, TmdbSpec
+
+
+class Recipe(Strict):
+    name: Name
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    tables: dict[Name, TableSpec] = {}
+    nodes: dict[Name, NodeSpec] = {}
+    edges: dict[Name, EdgeSpec] = {}
+    fetch: dict[Name, Download] = {}
+    tmdb: TmdbSpec | None = None
+    recommend: settings.RecommendSettings | None = None
+    text: settings.TextSettings = Field(default_factory=settings.TextSettings)
+    image: settings.ImageSettings = Field(default_factory=settings.ImageSettings)
+    image_sources: settings.ImageSourceSettings = Field(default_factory=settings.ImageSourceSettings)
+    vectors: settings.VectorSettings = Field(default_factory=settings.VectorSettings)
+    subgraph: settings.SubgraphSettings = Field(default_factory=settings.SubgraphSettings)
+    metapath: settings.MetapathSettings = Field(default_factory=settings.MetapathSettings)
+    sehgnn: settings.SehgnnSettings = Field(default_factory=settings.SehgnnSettings)
+    full: settings.FullSettings = Field(default_factory=settings.FullSettings)
+    svm: settings.SvmSettings = Field(default_factory=settings.SvmSettings)
+    xgboost: settings.XgboostSettings = Field(default_factory=settings.XgboostSettings)
+
+    @property
+    def graph_schema(self) -> Schema:
+        return Schema({name: (edge.source.type, edge.target.type) for name, edge in self.edges.items()})
+
+    def graph_part(self) -> dict[str, Any]:
+        """The keys that decide what graph is built."""
+        return self.model_dump(include={"tables", "nodes", "edges"}, exclude_defaults=True)
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        if not self.nodes and not self.edges:
+            raise ValueError("the recipe has no [nodes] and no [edges].")
+        for key, table in self._table_references():
+            if table not in self.tables:
+                raise ValueError(f'{key}: there is no table "{table}". {nearest(table, self.tables)}')
+        for key, relation in self._relation_references():
+            if relation not in self.edges:
+                raise ValueError(f'{key}: there is no relation "{relation}". {nearest(relation, self.edges)}')
+        for name, edge in self.edges.items():
+            if name.startswith(REVERSE):
+                raise ValueError(f'edges.{name}: names that begin with "{REVERSE}" are kept for reverses.')
+            for side, end in (("source", edge.source), ("target", edge.target)):
+                own_row = end.type in self.nodes and self.nodes[end.type].table == edge.table
+                if not end.column and not own_row:
+                    raise ValueError(f'edges.{name}.{side} needs a "column" with the ids of {end.type}.')
+        for names in ({*self.nodes, *self.graph_schema.types}, set(self.edges)):
+            if clash := sorted(name for name in names if [n.lower() for n in names].count(name.lower()) > 1):
+                raise ValueError(f"the names {' and '.join(clash)} differ only in letter case.")
+        for path in self.metapath.paths:
+            self.graph_schema.cycle(path)
+        return self
+
+    def _table_references(self) -> Iterator[tuple[str, str]]:
+        for name, table in self.tables.items():
+            yield from ((f"tables.{name}.join", join.table) for join in table.join)
+        for name, node in self.nodes.items():
+            yield f"nodes.{name}", node.table
+            if node.subgraph and node.subgraph.table:
+                yield f"nodes.{name}.subgraph", node.subgraph.table
+        yield from ((f"edges.{name}", edge.table) for name, edge in self.edges.items())
+        if self.tmdb:
+            yield "tmdb", self.tmdb.table
+
+    def _relation_references(self) -> Iterator[tuple[str, str]]:
+        for name, node in self.nodes.items():
+            if node.subgraph:
+                yield from ((f"nodes.{name}.subgraph", relation) for relation in node.subgraph.relations)
+        if self.recommend:
+            yield "recommend.relation", self.recommend.relation

@@ -1,0 +1,88 @@
+"""The keys of a recipe that set up the models. They live here so that reading a recipe imports no model."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat
+
+from aghe.recipe.base import Columns, Strict
+
+
+class EncoderSettings(Strict):
+    encoder: str
+    revision: str | None = None
+    dim: int = Field(default=256, ge=1, le=4096)
+    autoencoder: bool = True
+    precision: Literal["auto", "float32"] = "auto"
+
+
+class TextSettings(EncoderSettings):
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    prefix: str = ""
+
+
+class ImageSettings(EncoderSettings):
+    encoder: str = "facebook/dinov2-small"
+    patches: int | None = Field(default=None, ge=16, le=1400)
+
+
+class ImageSourceSettings(Strict):
+    allow_private_hosts: bool = False
+    allow_folders: Columns = []
+    max_megabytes: float = Field(default=50, gt=0)
+    timeout: float = Field(default=30, gt=0)
+    connections: int = Field(default=16, ge=1, le=256)
+    revalidate_hours: float = Field(default=24, ge=0)
+    placeholder_count: int = Field(default=8, ge=2)
+
+
+class VectorSettings(Strict):
+    dim: int = Field(default=512, ge=1, le=8192)
+
+
+class SubgraphSettings(Strict):
+    dim: int = Field(default=32, ge=2, le=512)
+    max_nodes: int = Field(default=200, ge=2, le=2000)
+
+
+class MetapathSettings(Strict):
+    paths: list[list[str]] = []
+    dim: int = Field(default=128, ge=1, le=2048)
+    walk_length: int = Field(default=80, ge=2, le=1000)
+    walks_per_node: int = Field(default=5, ge=1, le=10_000)
+    window: int = Field(default=5, ge=1, le=100)
+    negatives: int = Field(default=5, ge=1, le=100)
+    epochs: int = Field(default=1, ge=1, le=1000)
+    learning_rate: float = Field(default=0.025, gt=0, le=0.5)
+    typed_negatives: bool = False
+
+
+class SehgnnSettings(Strict):
+    hops: int = Field(default=2, ge=1, le=6)
+
+
+class FullSettings(Strict):
+    dim: int = Field(default=256, ge=1, le=4096)
+    neighbours: float = Field(default=0.5, ge=0)
+    metapath: float = Field(default=0.25, ge=0)
+    weights: dict[Literal["text", "image", "numbers", "categories", "vectors", "subgraph"], NonNegativeFloat] = {}
+
+    def weight(self, modality: str) -> float:
+        return ({"numbers": 0.5, "categories": 0.25} | dict(self.weights.items())).get(modality, 1.0)
+
+
+class SvmSettings(Strict):
+    c: float = Field(default=1.0, gt=0)
+    gamma: float = Field(default=1.0, gt=0)
+    exact_rows: int = Field(default=10_000, ge=1)
+
+
+class XgboostSettings(Strict):
+    rounds: int = Field(default=150, ge=1)
+    depth: int = Field(default=4, ge=1, le=16)
+    learning_rate: float = Field(default=0.12, gt=0, le=1)
+    column_share: float = Field(default=0.2, gt=0, le=1)
+    bins: int = Field(default=32, ge=2, le=512)
+
+
+class RecommendSettings(Strict):
+    relation: str

@@ -1,0 +1,85 @@
+"""How work is run, as opposed to what is computed: nothing here enters a result's key."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tqdm import tqdm
+
+from aghe.errors import AgheError, check_choice
+
+if TYPE_CHECKING:
+    import torch
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+
+
+def cache_folder() -> Path:
+    if moved := os.environ.get("AGHE_CACHE"):
+        return Path(moved).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aghe"
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: str = "auto"
+    threads: int = field(default_factory=available_cores)
+    offline: bool = False
+    show_progress: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("device", self.device, DEVICES)
+        if self.threads < 1:
+            raise AgheError(f"threads must be 1 or more, not {self.threads}.")
+        if self.device in ("cuda", "mps"):
+            self.torch_device()
+
+    def torch_device(self) -> "torch.device":
+        import torch
+
+        torch.set_num_threads(self.threads)
+        usable = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+        if self.device == "auto":
+            return torch.device(next(name for name, found in usable.items() if found))
+        if not usable[self.device]:
+            raise AgheError(f"torch finds no {self.device} device on this machine. Use --device cpu or auto.")
+        return torch.device(self.device)
+
+    @contextmanager
+    def thread_limit(self) -> Iterator[None]:
+        """Hold BLAS and Arrow to `threads`. torch and numba are held where they are imported."""
+        import pyarrow
+        from threadpoolctl import threadpool_limits
+
+        before = pyarrow.cpu_count()
+        pyarrow.set_cpu_count(self.threads)
+        try:
+            with threadpool_limits(self.threads, user_api="blas"):
+                yield
+        finally:
+            pyarrow.set_cpu_count(before)
+
+    def limit_numba_threads(self) -> None:
+        import numba
+
+        numba.set_num_threads(min(self.threads, numba.config.NUMBA_NUM_THREADS))
+
+    def progress(self, title: str, total: int, unit: str, after: float = 1) -> tqdm:
+        """A bar on stderr with the time left, once the work has taken `after` seconds. A log file gets few updates."""
+        return tqdm(
+            desc=title,
+            total=total,
+            delay=after,
+            unit=f" {unit}",
+            disable=not self.show_progress or total == 0,
+            mininterval=0.2 if sys.stderr.isatty() else 5,
+            bar_format="{desc}: {percentage:3.0f}% {n:,}/{total:,}{unit}, {elapsed} spent, {remaining} left",
+        )

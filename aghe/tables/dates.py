@@ -1,0 +1,62 @@
+"""Dates as people write them, as seconds since 1970."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+
+_DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/. ])\s*(\d{1,2})[-/., ]\s*(\d{4}|\d{2})(?!\d)")
+_YEAR_FIRST = re.compile(r"\d{4}(?:$|[-/.年]\s*\d)")
+_MONTH_NAME = re.compile(r"(?=.*\d\d).*?(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.IGNORECASE)
+
+
+def evident_day_first(cells: Iterable[str]) -> set[bool]:
+    """What the cells prove about their order. 31/01/2024 proves day first, and so do points."""
+    proofs = set()
+    for found in filter(None, map(_DAY_AND_MONTH.match, cells)):
+        first, second = int(found[1]), int(found[3])
+        if second > 12:
+            proofs.add(False)
+        elif first > 12 or found[2] == ".":
+            proofs.add(True)
+    return proofs
+
+
+def is_ambiguous(cell: str) -> bool:
+    found = _DAY_AND_MONTH.match(cell)
+    return bool(found and int(found[1]) != int(found[3]))
+
+
+def parse_dates(cells: list[str], day_first: bool) -> np.ndarray:
+    """NaN where a cell is no date. A time without a zone is taken as UTC."""
+    import pandas as pd
+
+    def year_first(cell: str) -> str | None:
+        cell = unicodedata.normalize("NFKC", cell)
+        if found := _DAY_AND_MONTH.match(cell):
+            day, month = (found[1], found[3]) if day_first else (found[3], found[1])
+            year = found[4] if len(found[4]) == 4 else ("19" if found[4] >= "69" else "20") + found[4]
+            return f"{year}-{month:0>2}-{day:0>2}{cell[found.end() :]}" if int(month) <= 12 else None
+        if _YEAR_FIRST.match(cell):
+            return re.sub("[年月]", "-", cell).replace("日", "")
+        return cell if len(cell) < 50 and _MONTH_NAME.match(cell) else None
+
+    with warnings.catch_warnings(action="ignore"):
+        stamps = pd.to_datetime(list(map(year_first, cells)), format="mixed", utc=True, errors="coerce")
+    moments = stamps.tz_localize(None).to_numpy().astype("datetime64[us]")
+    return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
+def numbers_as_seconds(values: np.ndarray) -> np.ndarray:
+    """Read 20240131 as a date, and a count of milliseconds or less since 1970 as seconds."""
+    known = values[~np.isnan(values)]
+    if len(known) and known.min() >= 1900_01_01 and known.max() <= 2100_12_31:
+        distinct, places = np.unique(values, return_inverse=True)
+        days = parse_dates([f"{v // 10000:.0f}-{v // 100 % 100:02.0f}-{v % 100:02.0f}" for v in distinct], False)
+        if np.isnan(days).sum() == np.isnan(distinct).sum():
+            return days[places]
+    while len(known) and np.abs(known).max() > 1e11:
+        values, known = values / 1000, known / 1000
+    return values

@@ -1,0 +1,53 @@
+"""Numbers as people write them: "1,234", "1.234,5", "$5", "142 min"."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+NOT_A_VALUE = {"na", "n/a", "n.a.", "nan", "null", "none", "nat", "-", "--", "\u2013", "\u2014", "?", ".", "unknown"}
+MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9, "thousand": 1e3, "million": 1e6, "billion": 1e9}
+
+_NUMBER = re.compile(
+    r"(?P<sign>[-+(]?)\s*(?P<currency>[A-Z]{0,2}[$€£¥₹₩₽]|[A-Z]{3}\s|Rs\.?)?\s*(?P<inner_sign>-?)"
+    r"(?P<digits>\d{1,3}(?:[ '\u2019]\d{3})+(?:[.,]\d+)?|\d[\d.,]*|[.,]\d+)(?P<exponent>[eE][-+]?\d+)?"
+    r"\s*(?P<unit>[^\d\s()-][^\d()]{0,11}?)?(?P<after>[-)]?)"
+)
+_DURATION = re.compile(r"(\d+)\s*h(?:ours?|rs?)?\s*(\d+)\s*m(?:in\w*)?\.?")
+_READINGS = {
+    mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other}]\d{{2,3}})*[{other}]\d{{3}})(?:[{mark}]\d*)?")
+    for mark, other in ((".", ","), (",", "."))
+}
+
+
+def _match(cell: str) -> re.Match[str] | None:
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").lstrip("'")
+    if duration := _DURATION.fullmatch(cell):
+        cell = f"{int(duration[1]) * 60 + int(duration[2])} min"
+    return _NUMBER.fullmatch(cell) if len(cell) < 80 else None
+
+
+def possible_marks(cell: str) -> set[str]:
+    """The decimal marks under which the cell is a number."""
+    found = _match(cell)
+    digits = re.sub(r"[ '\u2019]", "", found["digits"]) if found else None
+    return {mark for mark, reading in _READINGS.items() if digits and reading.fullmatch(digits)}
+
+
+def evident_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that most of the telling cells use. "1,234" tells nothing; "12,5" does."""
+    telling = [marks.pop() for cell in cells if len(marks := possible_marks(cell)) == 1]
+    return max(".,", key=telling.count) if telling else None
+
+
+def parse_number(cell: str, mark: str) -> tuple[float, str] | None:
+    """The value and its unit, or None if the cell is no number under this decimal mark."""
+    found = _match(cell)
+    if not found or mark not in possible_marks(cell):
+        return None
+    value = float(re.sub(rf"[^\d{mark}]", "", found["digits"]).replace(mark, ".") + (found["exponent"] or ""))
+    unit = (found["unit"] or "").strip()
+    if unit in MULTIPLES:
+        value, unit = value * MULTIPLES[unit], ""
+    negative = "-" in (found["sign"], found["inner_sign"], found["after"]) or found["sign"] + found["after"] == "()"
+    unit = ((found["currency"] or "").strip() + unit).casefold().rstrip(".").removesuffix("s") or unit
+    return -value if negative else value, "min" if unit == "minute" else unit

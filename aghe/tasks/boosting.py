@@ -1,0 +1,56 @@
+"""XGBoost, in worker processes that never import torch: on macOS their two OpenMP runtimes can crash together."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from aghe.errors import AgheError
+from aghe.graph.graph import Labels
+from aghe.recipe.settings import XgboostSettings
+from aghe.tasks.folds import Fold
+from aghe.tasks.predictions import Predictions
+
+
+def boosted_trees(
+    features: np.ndarray, labels: Labels, folds: Sequence[Fold], settings: XgboostSettings, seed: int, threads: int
+) -> Iterator[Predictions]:
+    # Unlike multiprocessing, loky does not run the user's script again in each worker.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    workers = min(threads, len(folds))
+    task = {"objective": "multi:softprob", "num_class": len(labels.classes)}
+    parameters = ({"objective": "binary:logistic"} if labels.multilabel else task) | {
+        "tree_method": "hist",
+        "max_depth": settings.depth,
+        "max_bin": settings.bins,
+        "learning_rate": settings.learning_rate,
+        "colsample_bytree": settings.column_share,
+        "subsample": 0.8,
+        "nthread": threads // workers,
+        "seed": seed,
+    }
+    pool = ProcessPoolExecutor(workers)
+    running: deque[Any] = deque()
+    try:
+        for number, fold in enumerate(folds, start=1):
+            data = (features[fold.train], labels.values[fold.train], features[fold.test])
+            running.append(pool.submit(_chances, parameters, settings.rounds, *data))
+            while len(running) > (workers if number < len(folds) else 0):
+                yield Predictions.likeliest(running.popleft().result(), labels.multilabel)
+    finally:
+        pool.shutdown(kill_workers=bool(running))
+
+
+def _chances(
+    parameters: dict[str, Any], rounds: int, train: np.ndarray, values: np.ndarray, test: np.ndarray
+) -> np.ndarray:
+    try:
+        import xgboost
+    except (ImportError, OSError, ValueError) as error:
+        raise AgheError(f"XGBoost cannot be loaded. On macOS it needs `brew install libomp`. {error!s:.200}") from None
+    data = xgboost.QuantileDMatrix(
+        train, values.astype(np.float32), max_bin=parameters["max_bin"], nthread=parameters["nthread"]
+    )
+    return xgboost.train(parameters, data, rounds).inplace_predict(test).reshape(len(test), -1)

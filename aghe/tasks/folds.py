@@ -1,0 +1,102 @@
+"""Which labelled nodes train and which are scored. Rows of one item always fall on one side."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from aghe.errors import AgheError
+from aghe.graph.graph import SPLITS, Labels, Nodes
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    repeats: int
+    folds: int
+
+    @classmethod
+    def parse(cls, text: str) -> "CrossValidation":
+        found = re.fullmatch(r"(?:(\d{1,3})\s*[x\u00d7]\s*)?(\d{1,3})", text.strip().lower())
+        if not found or int(found[1] or 1) < 1 or int(found[2]) < 2:
+            raise AgheError(f'--cv takes REPEATSxFOLDS with 2 folds or more, such as 5x10, not "{text}".')
+        return cls(int(found[1] or 1), int(found[2]))
+
+    def __str__(self) -> str:
+        return f"cv {self.repeats}x{self.folds}"
+
+    def split(self, nodes: Nodes, seed: int) -> list[Fold]:
+        rng, folds = np.random.default_rng(seed), []
+        for _ in range(self.repeats):
+            rows, turns = _deal(nodes, rng, at_least=self.folds)
+            folds += [Fold(rows[turns % self.folds != k], rows[turns % self.folds == k]) for k in range(self.folds)]
+        return folds
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    share: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.share < 1:
+            raise AgheError(f"--holdout is the share to score on, between 0 and 1, such as 0.2; not {self.share:g}.")
+
+    def __str__(self) -> str:
+        return f"holdout {self.share:g}"
+
+    def split(self, nodes: Nodes, seed: int) -> list[Fold]:
+        rows, turns = _deal(
+            nodes, np.random.default_rng(seed), at_least=int(np.ceil(1 / min(self.share, 1 - self.share) - 1e-9))
+        )
+        held = np.floor((turns + 1) * self.share + 0.5) > np.floor(turns * self.share + 0.5)
+        return [Fold(rows[~held], rows[held])]
+
+
+@dataclass(frozen=True)
+class GivenSplit:
+    def __str__(self) -> str:
+        return "given"
+
+    def split(self, nodes: Nodes, seed: int) -> list[Fold]:
+        if nodes.given_split is None or nodes.labels is None:
+            raise AgheError('This graph has no given split. Name its column with given_split = "..." in the recipe.')
+        train, test = (
+            np.flatnonzero(nodes.labels.known & (nodes.given_split == SPLITS.index(part))) for part in ("train", "test")
+        )
+        train = train[~np.isin(nodes.items()[train], nodes.items()[test])]
+        if not len(train) or not len(test):
+            raise AgheError(f"The given split has {len(train)} labelled training nodes and {len(test)} test nodes.")
+        return [Fold(train, test)]
+
+
+Protocol = CrossValidation | HoldOut | GivenSplit
+
+
+def labelled_items(nodes: Nodes) -> int:
+    return len(np.unique(nodes.items()[nodes.labels.known])) if nodes.labels else 0
+
+
+def _deal(nodes: Nodes, rng: np.random.Generator, at_least: int) -> tuple[np.ndarray, np.ndarray]:
+    """The labelled rows, and each one's turn when items are shuffled and lined up class by class.
+
+    Dealing the turns out in order gives stratified folds, however rare a class is.
+    """
+    assert nodes.labels
+    rows = np.flatnonzero(nodes.labels.known)
+    _, firsts, item_of = np.unique(nodes.items()[rows], return_index=True, return_inverse=True)
+    if len(firsts) < at_least:
+        raise AgheError(f"This split needs at least {at_least} labelled items, and there are {len(firsts)}.")
+    order = np.lexsort([rng.random(len(firsts)), _strata(nodes.labels)[rows[firsts]]])
+    return rows, np.argsort(order)[item_of]
+
+
+def _strata(labels: Labels) -> np.ndarray:
+    """A node's class; of several, the rarest."""
+    if not labels.multilabel:
+        return labels.values
+    return labels.values[:, np.argsort(labels.values.sum(axis=0), kind="stable")].argmax(axis=1)
