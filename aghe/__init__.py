@@ -1,23 +1,27 @@
 """Heterogeneous graph embeddings for a recommender's catalogue."""
 
+import importlib
 import logging
 from typing import TYPE_CHECKING, Any
 
 from aghe.errors import AgheError
 
 if TYPE_CHECKING:
+    from aghe.draft.draft import init
+    from aghe.pipeline.fetching import fetch
     from aghe.pipeline.project import Project
+    from aghe.runtime import Runtime
 
 __version__ = "0.1.0"
-__all__ = ["AgheError", "Project"]
+__all__ = ["AgheError", "Project", "Runtime", "fetch", "init"]
+
+# Imported on first use, so that `aghe --help` does not wait for them.
+_HOMES = {"Project": "pipeline.project", "Runtime": "runtime", "fetch": "pipeline.fetching", "init": "draft.draft"}
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `aghe --help` does not wait for pandas.
-    if name == "Project":
-        from aghe.pipeline.project import Project
-
-        return Project
-    raise AttributeError(f"module 'aghe' has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'aghe' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"aghe.{_HOMES[name]}"), name)

@@ -11,7 +11,9 @@ class AgheError(Exception):
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     by_lower_case = {option.lower(): option for option in known}
-    close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    close = difflib.get_close_matches(name.lower(), by_lower_case)
+    # Two swapped letters are the commonest slip.
+    close.sort(key=lambda option: sorted(option) != sorted(name.lower()))
     if close:
         return f'Did you mean "{by_lower_case[close[0]]}"?'
     return f"Choose from: {some(list(by_lower_case.values()), 12)}." if by_lower_case else "There are none."

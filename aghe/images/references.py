@@ -24,6 +24,7 @@ class ImageFolders:
     """The data folder, and whatever else the recipe allows. Paths come from data, so no other is read."""
 
     def __init__(self, data: Path, allowed: Sequence[str], templates: Sequence[str]) -> None:
+        data = data.resolve()
         self._data = str(data)
         named = [Path(os.path.normpath(data / Path(folder).expanduser())) for folder in ("", *allowed)]
         self._roots = [folder.resolve() for folder in named]

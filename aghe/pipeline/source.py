@@ -71,12 +71,13 @@ class Source:
         return validate(with_overrides(with_overrides(self.keys, self.overrides), overrides or {}))
 
     def input_files(self, recipe: Recipe) -> dict[str, list[Path]]:
-        patterns = [spec.path for name, spec in recipe.tables.items() if name not in self.frame_names]
+        specs = [spec for name, spec in recipe.tables.items() if name not in self.frame_names]
+        patterns: list[str | None] = [pattern for spec in specs for pattern in spec.path]
         patterns += [path for node in recipe.nodes.values() for spec in node.vectors for path in (spec.path, spec.ids)]
         return {pattern: table_files(pattern, self.data) for pattern in patterns if pattern}
 
     def files_are_there(self, recipe: Recipe) -> bool:
-        optional = {spec.path for spec in recipe.tables.values() if spec.optional}
+        optional = {pattern for spec in recipe.tables.values() if spec.optional for pattern in spec.path}
         return self.data.is_dir() and all(files or name in optional for name, files in self.input_files(recipe).items())
 
     @cached_property

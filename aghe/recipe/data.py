@@ -41,7 +41,7 @@ class Filter(Strict):
 
 
 class TableSpec(Strict):
-    path: str | None = None
+    path: Columns = []
     optional: bool = False
     separator: Separator | None = None
     encoding: str | None = None

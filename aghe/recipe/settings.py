@@ -10,7 +10,7 @@ from aghe.recipe.base import Columns, Strict
 class EncoderSettings(Strict):
     encoder: str
     revision: str | None = None
-    dim: int = Field(default=256, ge=1, le=4096)
+    dim: int = Field(default=320, ge=1, le=4096)
     autoencoder: bool = True
     precision: Literal["auto", "float32"] = "auto"
 
@@ -62,7 +62,7 @@ class SehgnnSettings(Strict):
 
 class FullSettings(Strict):
     dim: int = Field(default=256, ge=1, le=4096)
-    neighbours: float = Field(default=0.5, ge=0)
+    neighbours: float = Field(default=0.25, ge=0)
     metapath: float = Field(default=0.25, ge=0)
     weights: dict[Literal["text", "image", "numbers", "categories", "vectors", "subgraph"], NonNegativeFloat] = {}
 

@@ -48,21 +48,26 @@ def read_file(path: Path, spec: TableSpec, expected: Collection[str]) -> Sheet:
     suffix = format_suffix(path)
     if suffix in (".xls", ".ods", ".numbers", ".zip"):
         raise AgheError(f"{path.name}: {suffix} files are not read. Give it as .xlsx or .csv.")
-    try:
-        data = path.read_bytes()
-        if path.suffix.lower() == ".gz":
-            data = gzip.decompress(data)
-        if suffix in PARQUET:
+    data = _read_bytes(path)
+    if suffix in PARQUET:
+        try:
             return _from_arrow(pq.ParquetFile(pa.BufferReader(data)).read())
-        if suffix in EXCEL:
-            return _read_excel(data, spec, expected, path.name)
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException) as error:
-        raise AgheError(f"{path.name} cannot be read as {''.join(path.suffixes[-2:])}: {error}") from None
+        except (OSError, pa.ArrowException) as error:
+            raise AgheError(f"{path.name} cannot be read as Parquet: {error}") from None
+    if suffix in EXCEL:
+        return _read_excel(data, spec, expected, path.name)
     data = decode(data, spec.encoding, path.name)
     if suffix in JSON:
         return _from_records(_json_records(data, path.name), path.name)
     columns, layout, separator = read_delimited(data, spec, expected, path.name)
     return Sheet(layout.names, columns, layout.data_start + 1, separator, layout.has_header)
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        return gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    except (OSError, EOFError, zlib.error) as error:
+        raise AgheError(f"{path.name} cannot be read: {error}") from None
 
 
 def decode(data: bytes, encoding: str | None, file: str) -> bytes:
@@ -106,13 +111,21 @@ def _from_arrow(table: pa.Table) -> Sheet:
     return Sheet([tidy(name) for name in table.column_names], columns)
 
 
-def _read_excel(data: bytes, spec: TableSpec, expected: Collection[str], file: str) -> Sheet:
+def sheet_names(path: Path) -> list[str]:
+    return [page.title for page in _workbook(_read_bytes(path), path.name).worksheets if page.sheet_state == "visible"]
+
+
+def _workbook(data: bytes, file: str) -> Any:
     import openpyxl
 
     try:
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-    except KeyError:
+        return openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    except (KeyError, OSError, zipfile.BadZipFile):
         raise AgheError(f"{file} is not an Excel workbook.") from None
+
+
+def _read_excel(data: bytes, spec: TableSpec, expected: Collection[str], file: str) -> Sheet:
+    book = _workbook(data, file)
     if spec.sheet:
         check_choice(f"sheet in {file} called", spec.sheet, book.sheetnames)
     sheets = []

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aghe.errors import AgheError
+from aghe.errors import AgheError, some
 from aghe.graph.graph import positions_in
 from aghe.recipe.data import Derived, Filter, Join
 from aghe.recipe.recipe import Recipe
@@ -45,14 +45,15 @@ class Tables:
         expected = {column_key(column) for _, column in used_columns(self.recipe, name)}
         if name in self.frames:
             return table_of(self.frames[name], name, name, [(name, 0, 1)], spec, expected, self.notes)
-        if spec.path is None:
+        if not spec.path:
             raise AgheError(f'tables.{name} needs a "path", or a frame passed in from Python.')
-        if files := table_files(spec.path, self.folder):
-            return load_table(files, spec.path, spec, expected, self.notes)
-        if not spec.optional:
-            raise AgheError(f"There is no {spec.path} in {self.folder} (tables.{name}). Is --data right?")
-        self.notes.say(spec.path, "not found; going on without this optional table")
-        return None
+        found = {pattern: table_files(pattern, self.folder) for pattern in spec.path}
+        if lacking := [pattern for pattern, files in found.items() if not files]:
+            if not spec.optional:
+                raise AgheError(f"There is no {lacking[0]} in {self.folder} (tables.{name}). Is --data right?")
+            self.notes.say(some(lacking), "not found; going on without this optional table")
+        files = list(dict.fromkeys(file for files in found.values() for file in files))
+        return load_table(files, some(spec.path), spec, expected, self.notes) if files else None
 
     def _prepare(self, table: Table, name: str) -> Table:
         waiting = dict(table.spec.derive)

@@ -12,6 +12,8 @@ from aghe.recipe.settings import XgboostSettings
 from aghe.tasks.folds import Fold
 from aghe.tasks.predictions import Predictions
 
+MIN_COLUMNS = 16  # That each tree chooses from, however narrow the vectors.
+
 
 def boosted_trees(
     features: np.ndarray, labels: Labels, folds: Sequence[Fold], settings: XgboostSettings, seed: int, threads: int
@@ -26,7 +28,7 @@ def boosted_trees(
         "max_depth": settings.depth,
         "max_bin": settings.bins,
         "learning_rate": settings.learning_rate,
-        "colsample_bytree": settings.column_share,
+        "colsample_bytree": max(settings.column_share, min(1, MIN_COLUMNS / features.shape[1])),
         "subsample": 0.8,
         "nthread": threads // workers,
         "seed": seed,
