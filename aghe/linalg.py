@@ -1,4 +1,4 @@
-"""Centring, scaling and principal axes."""
+"""Centring, scaling, kernels and principal axes."""
 
 from typing import Any
 
@@ -25,8 +25,29 @@ def centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, float]:
     return mean, variance**-0.5 if variance > 1e-11 * float(mean @ mean) else 0.0
 
 
+def add_scaled(into: np.ndarray, factor: float, values: np.ndarray) -> None:
+    """In pieces, so that no second matrix of that size is made."""
+    for start in range(0, len(into), FIT_ROWS):
+        into[start : start + FIT_ROWS] += np.float32(factor) * values[start : start + FIT_ROWS]
+
+
 def unit_rows(values: np.ndarray) -> np.ndarray:
     return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-12)
+
+
+def rbf(left: np.ndarray, right: np.ndarray, gamma: float) -> np.ndarray:
+    kernel = left @ right.T
+    kernel *= 2
+    kernel -= np.einsum("ij,ij->i", left, left)[:, None]
+    kernel -= np.einsum("ij,ij->i", right, right)
+    kernel *= gamma
+    return np.exp(kernel, out=kernel)
+
+
+def row_normalised(matrix: Any) -> Any:
+    precise = matrix.astype(np.float64)
+    precise.data /= np.repeat(precise.sum(axis=1), np.diff(precise.indptr))
+    return precise
 
 
 def principal_axes(values: Any, count: int, seed: int) -> np.ndarray:

@@ -2,11 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from tqdm import tqdm
 
@@ -16,6 +18,9 @@ if TYPE_CHECKING:
     import torch
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 
 def cache_folder() -> Path:
@@ -66,6 +71,20 @@ class Runtime:
                 yield
         finally:
             pyarrow.set_cpu_count(before)
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+        """In order, on threads, with few results waiting. BLAS gets one thread, as the items fill the cores."""
+        if len(items) < 2 or self.threads == 1:
+            yield from map(function, items)
+            return
+        from threadpoolctl import threadpool_limits
+
+        with ThreadPoolExecutor(self.threads) as pool, threadpool_limits(1, user_api="blas"):
+            running: deque[Future[Value]] = deque()
+            for number, item in enumerate(items, start=1):
+                running.append(pool.submit(function, item))
+                while len(running) > (self.threads if number < len(items) else 0):
+                    yield running.popleft().result()
 
     def limit_numba_threads(self) -> None:
         import numba

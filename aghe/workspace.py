@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,11 @@ from aghe.errors import AgheError
 from aghe.files import digest_of, read_json, scratch_beside, write_json
 
 FORMAT = 1
+METHODS = 1  # Enters every key. Raise it when a change to the code changes what a stage computes.
 DEFAULT_PARENT = Path("artifacts")
 LAST_BUILT = DEFAULT_PARENT / ".last-built"
 STATE_FILE = "workspace.json"
-OWN_NAMES = (STATE_FILE, "results", "evaluation.json", "evaluation.csv")
+OWN_NAMES = (STATE_FILE, "results", "additions", "report.html", "evaluation.json", "evaluation.csv")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Result:
 @dataclass(frozen=True)
 class Workspace:
     path: Path
+    _used: set[str] = field(default_factory=set)
 
     @classmethod
     def create(cls, path: Path) -> "Workspace":
@@ -81,13 +83,35 @@ class Workspace:
             if state != state | entries:
                 write_json(self.path / STATE_FILE, state | entries)
 
+    def record_use(self, context: str) -> None:
+        """Note which results have been asked for under a graph and settings, for `clean` to keep."""
+        with self.lock("used"):
+            if new := self._used - (earlier := self.used_in(context)):
+                write_json(self.path / "results" / ".used" / context, sorted(earlier | new))
+        self._used.clear()
+
+    def used_in(self, context: str) -> "set[str]":
+        with suppress(FileNotFoundError, ValueError):
+            return set(read_json(self.path / "results" / ".used" / context))
+        return set()
+
     def lock(self, name: str) -> FileLock:
         (self.path / "results" / ".locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.path / "results" / ".locks" / name)
 
-    @staticmethod
-    def key(kind: str, inputs: Any) -> str:
-        return f"{kind}-{digest_of(inputs)}"
+    def key(self, kind: str, inputs: Any) -> str:
+        """The name of a result. Where `add` or `update` has carried an earlier one over to these inputs, it is that one's."""
+        key, carried = f"{kind}-{digest_of([METHODS, inputs])}", self.state().get("carried", {})
+        while key in carried and self.stored(carried[key]):
+            key = carried[key]
+        return key
+
+    def carry(self, key: str, earlier: Result, compute: Callable[[Path], dict[str, Any]], how: Any = None) -> Result:
+        """Let what `compute` makes of an earlier result stand for `key` from now on."""
+        carried = f"{key.rpartition('-')[0]}-{digest_of([key, earlier.key, how])}"
+        result = self.result(carried, lambda folder: compute(folder) | {"carried_from": earlier.key})
+        self.remember(carried=self.state().get("carried", {}) | {key: carried})
+        return result
 
     def stored(self, key: str) -> Result | None:
         """The result, if all its files are there at the size they were written."""
@@ -100,6 +124,7 @@ class Workspace:
 
     def result(self, key: str, compute: Callable[[Path], dict[str, Any]]) -> Result:
         """The stored result, or else the one that `compute` writes into the folder it is handed."""
+        self._used.add(key)
         if found := self.stored(key):
             return found
         folder = self.path / "results" / key

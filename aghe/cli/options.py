@@ -38,11 +38,15 @@ Compositions = Annotated[
     option("--composition", "C", "Of features, agg, metapath, sehgnn, edges and full, joined with +. Repeatable."),
 ]
 Classifiers = Annotated[
-    list[str] | None, option("--classifier", "K", "svm (default), xgboost or ensemble. Repeatable.")
+    list[str] | None, option("--classifier", "K", "svm (default), xgboost, ensemble or sehgnn. Repeatable.")
 ]
+Composition = Annotated[str | None, option("--composition", "C", "Default: the one embedded last.")]
 Dim = Annotated[int | None, option("--dim", "N", "Reduce to this many dimensions. Default: 256 for full.")]
 Cv = Annotated[str | None, option("--cv", "RxK", "R repeats of K stratified folds. Default: 5x10.")]
-Formats = Annotated[list[str] | None, option("--format", "F", "parquet (default) or pyg. Repeatable.")]
+Formats = Annotated[
+    list[str] | None,
+    option("--format", "F", "parquet (default), pyg, npy, csv, recbole, mmrec, graphml or sehgnn. Repeatable."),
+]
 Out = Annotated[Path | None, option("--out", "DIR", "Where to export. Default: the workspace's export folder.")]
 
 

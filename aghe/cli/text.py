@@ -1,38 +1,12 @@
 """Results as text for a terminal."""
 
-import re
 import shlex
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping
 
-from rich.cells import cell_len
-
-from aghe.errors import some
-
-Report = Mapping[str, Any]
-
-_NUMERIC = re.compile(r"[\d,.± %-]*")
-
-
-def columns(rows: Sequence[Sequence[str]]) -> str:
-    """A table whose first row is its header. Columns of numbers are set to the right."""
-    rows = [[printable(cell) for cell in row] for row in rows]
-    lines = [""] * len(rows)
-    for cells in zip(*rows, strict=True):
-        width, right = max(map(cell_len, cells)), all(_NUMERIC.fullmatch(cell) for cell in cells[1:])
-        for index, cell in enumerate(cells):
-            padding = " " * (width - cell_len(cell))
-            lines[index] += f"{padding}{cell}  " if right else f"{cell}{padding}  "
-    return "\n".join(line.rstrip() for line in lines)
-
-
-def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
-
-
-def paragraphs(*parts: str | None) -> str:
-    return "\n\n".join(filter(None, parts))
+from aghe.cli.layout import Report, columns, paragraphs, printable
+from aghe.cli.scores import scores
+from aghe.errors import counted, some
 
 
 def _counts(counts: Mapping[str, int], limit: int = 8) -> str:
@@ -79,63 +53,64 @@ def embeddings(report: Report) -> str:
     )
 
 
-def scores(report: Report) -> str:
-    sections = []
-    for trial in dict.fromkeys((row["node_type"], row["protocol"], row["seed"]) for row in report["results"]):
-        results, baselines = (
-            [row for row in report[part] if (row["node_type"], row["protocol"], row["seed"]) == trial]
-            for part in ("results", "baselines")
-        )
-        rows = [
-            [
-                row["composition"] or "(none)",
-                row["classifier"],
-                _percent(row, "micro_f1"),
-                _percent(row, "macro_f1"),
-                _shapiro(row),
-            ]
-            for row in [*results, *baselines]
-        ]
-        table = columns([["Composition", "Classifier", "Micro-F1", "Macro-F1", "Shapiro-Wilk"], *rows])
-        best = max(results, key=lambda row: row["micro_f1"])
-        notes = (
-            [f"{best['composition']} with {best['classifier']}: {best['normality']}"]
-            if best["shapiro_p"] is not None
-            else []
-        )
-        notes += dict.fromkeys(f"svm here is a {row['method']}." for row in results if "Nyström" in row["method"])
-        sections += [f"{trial[0]} labels, {trial[1]}, in % (transductive)\n{table}", "\n".join(notes)]
-    return paragraphs(*sections, "Saved as " + " and ".join(report["files"]) if "files" in report else None)
-
-
-def _percent(row: Report, name: str) -> str:
-    spread = row[f"{name}_std"]
-    return f"{100 * row[name]:.2f}" + ("" if spread is None else f" ± {100 * spread:.2f}")
-
-
-def _shapiro(row: Report) -> str:
-    if row["shapiro_p"] is None or row["composition"] is None:
-        return ""
-    verdict = "looks normal" if row["looks_normal"] else "not normal"
-    return f"W {row['shapiro_w']:.3f}, p {row['shapiro_p']:.3f}: {verdict}"
-
-
 def predictions(report: Report) -> str:
-    lines = [f"Predicted with {report['classifier']} on {report['composition']}. Exports now carry these labels."]
+    lines = [f"Predicted from {report['composition']}. Exports now carry these."]
     for name, found in report["labels"].items():
-        lines.append(f"{name}: {found['labelled']:,} labelled, predicted out of fold; {found['agreement']:.1%} agree.")
+        lines.append(
+            f"{name}: {found['labelled']:,} labels predicted out of fold by {report['classifier']}; {found['agreement']:.1%} agree."
+        )
         if found["unlabelled"]:
             lines.append(f"{name}: {found['unlabelled']:,} unlabelled, predicted as {_counts(found['new_labels'])}.")
-    return "\n".join(lines)
+    lines.append(f"Clusters: {_counts(report['clusters'], 20)}")
+    lines += [f"Links: {_counts(report['links'])}"] if report["links"] else []
+    return "\n".join([*lines, *report["notes"]])
 
 
 def exported(report: Report) -> str:
-    return "Exported\n" + "\n".join(f"  {path}" for path in report["exported"])
+    paths = report["exported"]
+    return "Exported\n" + "\n".join(
+        f"  {path}" for path in (paths if len(paths) < 20 else [*paths[:5], "...", paths[-1]])
+    )
 
 
 def run(report: Report) -> str:
-    judged = [scores(report), predictions(report["predictions"])] if "results" in report else [report["skipped"]]
-    return paragraphs(embeddings(report), *judged, exported(report))
+    judged = [scores(report), "\n".join(report["skipped"]), predictions(report["predictions"])]
+    return paragraphs(embeddings(report), *judged, exported(report), f"Report: {report['report']}")
+
+
+def ranking(report: Report) -> str:
+    rows = report["results"]
+    if not rows:
+        return "There is nothing to list."
+    names = [name for name in ("source", "rank", "target", "score", "name", "reason") if name in rows[0]]
+    names = names if len({row["source"] for row in rows}) > 1 else names[1:]
+    cells = [[f"{row[name]:.4f}" if name == "score" else str(row[name])[:70] for name in names] for row in rows]
+    return columns([[name.title() for name in names], *cells])
+
+
+def carried(report: Report) -> str:
+    rows = [
+        [
+            found["composition"],
+            name,
+            f"{drift['new']:,}",
+            f"{drift['removed']:,}",
+            f"{drift['mean_cosine_distance']:.4f}",
+        ]
+        for found in report["embeddings"]
+        for name, drift in (found["drift"] or {}).items()
+    ]
+    table = columns([["Composition", "Node type", "New", "Removed", "Drift (cosine distance)"], *rows])
+    return paragraphs(
+        table if rows else "Nothing has changed.", f"The space is still {report['embeddings'][0]['space']}."
+    )
+
+
+def cleaned(report: Report) -> str:
+    kinds = Counter(name.strip(".").rpartition("-")[0] for name in report["removed"])
+    verb = "Would remove" if report["dry_run"] else "Removed"
+    what = f" ({_counts(kinds, 20)})" if kinds else ""
+    return f"{verb} {counted(len(report['removed']), 'result')}{what}, {report['bytes'] / 1e6:,.1f} MB. {report['kept']:,} are kept."
 
 
 def info(report: Report) -> str:

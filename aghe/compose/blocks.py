@@ -11,17 +11,16 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from aghe.block import Block
+from aghe.block import Block, State
 from aghe.compose.fusion import Piece
 from aghe.compose.metapath2vec import walk_cycles
-from aghe.compose.propagate import along, neighbour_mean
+from aghe.compose.propagate import along, neighbour_mean, peer_mean
+from aghe.compose.tensors import Selection, select_paths, tensors
 from aghe.compose.walks import entries
-from aghe.errors import AgheError
 from aghe.graph.graph import Graph
 from aghe.graph.schema import Metapath, Step, path_name
+from aghe.linalg import add_scaled, centre_and_scale, sample_rows
 from aghe.recipe.recipe import Recipe
-
-MAX_TENSORS = 200
 
 Spaces = Mapping[str, Block]
 
@@ -86,54 +85,76 @@ class Composer:
 
     def _sehgnn(self, node_type: str) -> Iterator[Piece]:
         """A tensor for each metapath up to the hop limit that ends at a type with content of its own."""
-        own, hops = self.ingredients.node_features, self.recipe.sehgnn.hops
-        paths = [path for path in self.graph.schema.paths_from(node_type, hops) if own.get(path[-1].end)]
-        if len(paths) > MAX_TENSORS:
-            raise AgheError(f"{node_type} has {len(paths)} metapaths of up to {hops} hops. Lower sehgnn.hops.")
+        own, paths = self.ingredients.node_features, self.tensor_paths(node_type).paths
         # Borrowed features would repeat the shortest paths' tensors, so they stand in only where there are none.
         if own.get(node_type) or not paths:
             yield from self._features(node_type)
         for end in dict.fromkeys(path[-1].end for path in paths):
             for space, block in own[end].items():
-                for path, tensor in self._by_shared_suffix([p for p in paths if p[-1].end == end], (), block):
+                for path, tensor in tensors(self.graph, [path for path in paths if path[-1].end == end], block):
                     yield Piece(f"{path_name(path)}:{space}", tensor)
 
-    def _by_shared_suffix(
-        self, paths: list[Metapath], suffix: Metapath, block: Block
-    ) -> Iterator[tuple[Metapath, Block]]:
-        """`block` has come along `suffix`. Each longer suffix is computed once, for all paths that end in it."""
-        if suffix in paths:
-            yield suffix, block
-        longer = [path for path in paths if len(path) > len(suffix)]
-        for step in dict.fromkeys(path[-len(suffix) - 1] for path in longer):
-            sharing = [path for path in longer if path[-len(suffix) - 1] == step]
-            yield from self._by_shared_suffix(sharing, (step, *suffix), self._along((step,), block))
+    def tensor_paths(self, node_type: str) -> Selection:
+        own, settings = self.ingredients.node_features, self.recipe.sehgnn
+        widths = {name: sum(block.values.shape[1] for block in spaces.values()) for name, spaces in own.items()}
+        return select_paths(self.graph, node_type, settings.hops, widths, settings)
 
     def _edges(self, node_type: str) -> Iterator[Piece]:
         """The mean of the features of a node's edges, relation by relation."""
         for step in self.graph.schema.steps_from(node_type):
-            edges = self.graph.edges[step.relation]
             for space, block in self.ingredients.edge_features.get(step.relation, {}).items():
-                ends = (edges.target if step.backwards else edges.source, np.arange(len(edges), dtype=np.int32))
-                shape = (len(self.graph.nodes[node_type]), len(edges))
-                incidence = csr_array((np.ones(len(edges), np.float32), ends), shape=shape)
+                ends, shape = self.graph.leaving(step), (len(self.graph.nodes[node_type]), len(block.values))
+                incidence = csr_array((np.ones(len(ends[0]), np.float32), ends), shape=shape)
                 yield Piece(f"{step.name}:{space}", neighbour_mean([(incidence, block)]))
 
-    def _full(self, node_type: str) -> Iterator[Piece]:
-        """Own features, their neighbours' means, edge features and MetaPath2Vec, each with a set share."""
-        settings = self.recipe.full
+    def full(self, node_type: str, scalers: State) -> Iterator[Piece]:
+        """Own features drawn towards their peers', then the peers', the neighbours', edge features and MetaPath2Vec.
 
-        def shared_out(group: str, share: float, pieces: list[Piece]) -> Iterator[Piece]:
-            weights = [settings.weight(self.ingredients.modalities.get(p.name.rpartition(":")[2], "")) for p in pieces]
-            for piece, weight in zip(pieces, weights, strict=True):
-                if share * weight:
-                    yield replace(piece, name=f"{group}.{piece.name}", share=share * weight / sum(weights))
+        Uses the `scalers` that it finds, and adds those that it fits.
+        """
+        settings, graph, own = self.recipe.full, self.graph, self.features.get(node_type, {})
+        steps = graph.schema.steps_from(node_type)
+        direct = [graph.adjacency(step) for step in steps if step.end == node_type]
+        shared = [(graph.adjacency(step), graph.adjacency(step.reversed())) for step in steps if step.end != node_type]
+        foreign = {
+            name: {space: block for space, block in spaces.items() if space not in own}
+            for name, spaces in self.features.items()
+        }
+        others = [
+            *(Piece(space, block) for space, block in self._means(steps, foreign, {}).items()),
+            *self._edges(node_type),
+        ]
 
-        means = self._means(self.graph.schema.steps_from(node_type), self.features, {})
-        around = [*(Piece(space, block) for space, block in means.items()), *self._edges(node_type)]
-        yield from shared_out("own", 1, list(self._features(node_type)))
-        yield from shared_out("around", settings.neighbours, around)
-        yield from shared_out("walks", settings.metapath, list(self._metapath(node_type)))
+        def weight(name: str) -> float:
+            return settings.weight(self.ingredients.modalities.get(name.rpartition(":")[2], ""))
+
+        def scaled(name: str, block: Block, centred: bool) -> np.ndarray:
+            if name not in scalers:
+                rows = np.flatnonzero(block.present) if centred else np.arange(len(block.present))
+                scalers[f"{name}.mean"], scalers[name] = centre_and_scale(block.values[rows[sample_rows(len(rows), 0)]])
+            values = block.values - scalers[f"{name}.mean"] if centred else block.values
+            values *= block.present[:, None] * np.float32(scalers[name])
+            return values
+
+        total = sum(map(weight, own)) or 1
+        around = settings.neighbours / (total * bool(own) + sum(weight(piece.name) for piece in others) or 1)
+        for space, block in own.items():
+            if not weight(space):
+                continue
+            values, present = scaled(space, block, centred=True), block.present
+            if steps:
+                peers = peer_mean(direct, shared, values)
+                scaled(f"peers.{space}", peers, centred=False)
+                if around:
+                    yield Piece(f"peers.{space}", peers, around * weight(space))
+                add_scaled(values, settings.peers, peers.values)
+                present = present | (peers.present & (settings.peers > 0))
+            yield Piece(f"own.{space}", Block(values, present), weight(space) / total)
+        for piece in others:
+            if around * weight(piece.name):
+                yield replace(piece, name=f"around.{piece.name}", share=around * weight(piece.name))
+        for piece in self._metapath(node_type) if settings.metapath else ():
+            yield replace(piece, share=settings.metapath)
 
     def _along(self, path: Metapath, block: Block) -> Block:
         return along([self.graph.adjacency(step) for step in path], block)

@@ -3,32 +3,44 @@
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
 from aghe.block import Block, State
 from aghe.compose.blocks import Composer
 from aghe.compose.fusion import Piece, Pieces, fit_fusion, fuse
 
-JOINED = "joined"
+JOINED, SCALERS = "joined", "scalers"
+KEPT_ROWS = 100_000  # Up to here a type's pieces stay in memory; past it they are made again for the second pass.
 
 
 def compose(
     composer: Composer, blocks: Sequence[str], node_type: str, dim: int | None, states: dict[str, State]
 ) -> Block:
     """Uses the fitted `states` that it finds, and adds those that it fits. A block with nothing in it is left out."""
-    rows = len(composer.graph.nodes[node_type])
+    rows, recipe = len(composer.graph.nodes[node_type]), composer.recipe
 
     def fused(name: str, pieces: Pieces, width: int | None) -> Block:
+        if rows <= KEPT_ROWS:
+            pieces = partial(iter, list(pieces()))
         if name not in states:
-            states[name] = fit_fusion(pieces, width, composer.recipe.seed)
+            states[name] = fit_fusion(pieces, width, recipe.seed, scaled=recipe.scaling != "none")
         return fuse(states[name], pieces, rows)
 
-    def width_of(block: str) -> int | None:
-        if len(blocks) == 1 and dim:
-            return dim
-        return composer.recipe.full.dim if block == "full" else None
+    def block_of(name: str) -> Block:
+        width = dim if len(blocks) == 1 else None
+        if name == "full":
+            return fused(
+                name, partial(composer.full, node_type, states.setdefault(SCALERS, {})), width or recipe.full.dim
+            )
+        return fused(name, partial(composer.pieces, name, node_type), width)
 
-    parts = [
-        Piece(block, fused(block, partial(composer.pieces, block, node_type), width_of(block))) for block in blocks
-    ]
-    if len(parts) == 1:
-        return parts[0].block
-    return fused(JOINED, lambda: [part for part in parts if part.block.values.size], dim)
+    parts = [Piece(name, block_of(name)) for name in blocks]
+    block = (
+        parts[0].block
+        if len(parts) == 1
+        else fused(JOINED, lambda: [part for part in parts if part.block.values.size], dim)
+    )
+    if recipe.scaling_of(blocks) == "unit":
+        lengths = np.sqrt(np.einsum("ij,ij->i", block.values, block.values))
+        block.values[:] /= np.maximum(lengths, 1e-12)[:, None]
+    return block

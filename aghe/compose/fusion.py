@@ -22,15 +22,17 @@ class Piece:
 Pieces = Callable[[], Iterable[Piece]]
 
 
-def fit_fusion(pieces: Pieces, dim: int | None, seed: int) -> State:
-    """The result has a total variance of 1. A missing row stands at its piece's mean."""
+def fit_fusion(pieces: Pieces, dim: int | None, seed: int, scaled: bool = True) -> State:
+    """If `scaled`, the result has a total variance of 1. A missing row stands at its piece's mean."""
     state: State = {"pieces": []}
     samples = []
     for piece in pieces():
         values, present = piece.block.values, piece.block.present
         known = np.flatnonzero(present)
         mean, scale = centre_and_scale(values[known[sample_rows(len(known), seed)]])
-        state["pieces"].append({"name": piece.name, "width": len(mean), "scale": scale * piece.share**0.5})
+        state["pieces"].append(
+            {"name": piece.name, "width": len(mean), "scale": scale * piece.share**0.5 if scaled else 1.0}
+        )
         state[f"mean.{piece.name}"] = mean
         rows = sample_rows(len(present), seed)
         samples.append((values[rows] - mean) * (present[rows, None] * np.float32(state["pieces"][-1]["scale"])))
@@ -44,7 +46,7 @@ def fit_fusion(pieces: Pieces, dim: int | None, seed: int) -> State:
         # A type with little content still gets the width that was asked for.
         state["axes"] = np.pad(axes, [(0, 0), (0, dim - axes.shape[1])])
     for entry in state["pieces"]:
-        entry["scale"] /= variance**0.5 or 1
+        entry["scale"] /= variance**0.5 if scaled and variance else 1
     return state
 
 
@@ -53,7 +55,9 @@ def fuse(state: State, pieces: Pieces, rows: int) -> Block:
     starts = np.cumsum([0, *(entry["width"] for entry in state["pieces"])])
     result = np.zeros((rows, starts[-1] if axes is None else axes.shape[1]), np.float32)
     present = np.zeros(rows, bool)
-    for piece, entry, start in zip(pieces(), state["pieces"], starts, strict=False):
+    places = {entry["name"]: (entry, start) for entry, start in zip(state["pieces"], starts, strict=False)}
+    for piece in (piece for piece in pieces() if piece.name in places):
+        entry, start = places[piece.name]
         columns = slice(start, start + entry["width"])
         present |= piece.block.present
         for first in range(0, rows, ROWS_AT_ONCE):

@@ -1,5 +1,6 @@
 """MetaPath2Vec (Dong, Chawla and Swami 2017): walks along metapaths, then skip-gram."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +14,20 @@ from aghe.graph.schema import Metapath, Schema
 from aghe.recipe.settings import MetapathSettings
 from aghe.runtime import Runtime
 
+REFRESH_ROUNDS = 60
+
 
 @dataclass(frozen=True)
 class NodeVectors:
-    """Both skip-gram matrices by node type. A node that no walk reached is not `present`."""
+    """Both skip-gram matrices, and how often a round of walks visits each node, by node type.
+
+    A node that no walk reached is not `present`.
+    """
 
     vectors: dict[str, Block]
-    contexts: dict[str, Block]
-    steps: int
+    contexts: dict[str, np.ndarray]
+    visits: dict[str, np.ndarray]
+    steps: int = 0
 
 
 def walk_cycles(schema: Schema, settings: MetapathSettings) -> list[Metapath]:
@@ -30,17 +37,45 @@ def walk_cycles(schema: Schema, settings: MetapathSettings) -> list[Metapath]:
 def metapath2vec(graph: Graph, settings: MetapathSettings, seed: int, runtime: Runtime) -> NodeVectors:
     runtime.limit_numba_threads()
     walker = Walker(graph, walk_cycles(graph.schema, settings))
-    rounds = settings.walks_per_node * settings.epochs
+    length = settings.walk_length
+    # On a large graph one round of shorter walks already visits each node many times.
+    rounds = int(np.clip(settings.max_steps // max(1, walker.walks_per_round() * length), 1, settings.walks_per_node))
+    length = int(
+        np.clip(settings.max_steps // max(1, walker.walks_per_round()), min(length, 2 * settings.window), length)
+    )
     # Every node that can be reached starts a walk in each round, so one round gives the frequencies.
-    counts = np.zeros(walker.type_starts[-1] + 1, np.int64)
-    for walks in walker.walks(1, settings.walk_length, seed):
-        counts += np.bincount(walks.ravel() + 1, minlength=len(counts))
+    visits = np.zeros(walker.type_starts[-1] + 1, np.int64)
+    for walks in walker.walks(1, length, seed):
+        visits += np.bincount(walks.ravel() + 1, minlength=len(visits))
+    model = SkipGram(visits[1:], walker.type_starts, settings.model_copy(update={"walk_length": length}), seed)
+    rounds *= settings.epochs
+    reached, steps = _train(model, walker.walks(rounds, length, seed), rounds * walker.walks_per_round(), runtime)
+    return _by_type(graph, model, reached, visits[1:], steps)
 
-    model = SkipGram(counts[1:], walker.type_starts, settings, seed)
-    reached = np.zeros(len(counts), bool)
-    total, done, steps = rounds * walker.walks_per_round, 0, 0
-    with runtime.progress("MetaPath2Vec", total, "walks") as bar:
-        for walks in walker.walks(rounds, settings.walk_length, seed):
+
+def refreshed(
+    graph: Graph, earlier: NodeVectors, mobility: np.ndarray, settings: MetapathSettings, seed: int, runtime: Runtime
+) -> NodeVectors:
+    """Go on from `earlier`, laid out for this graph. Short walks from the nodes that may move train only those."""
+    runtime.limit_numba_threads()
+    walker = Walker(graph, walk_cycles(graph.schema, settings))
+    settings = settings.model_copy(update={"walk_length": min(settings.walk_length, 2 * settings.window)})
+    known = np.concatenate([block.present for block in earlier.vectors.values()])
+    visits = np.concatenate(list(earlier.visits.values()))
+    visits = np.where(known, visits, np.quantile(visits[known], 0.25) if known.any() else 1)
+    model = SkipGram(visits, walker.type_starts, settings, seed)
+    model.vectors[known] = np.concatenate([block.values for block in earlier.vectors.values()])[known]
+    model.contexts[:], model.mobility[:] = np.concatenate(list(earlier.contexts.values())), np.where(known, mobility, 1)
+    walks = walker.walks(REFRESH_ROUNDS, settings.walk_length, seed, model.mobility)
+    reached, steps = _train(model, walks, REFRESH_ROUNDS * walker.walks_per_round(model.mobility), runtime)
+    return _by_type(graph, model, reached | known, visits, steps)
+
+
+def _train(model: SkipGram, chunks: Iterator[np.ndarray], total: float, runtime: Runtime) -> tuple[np.ndarray, int]:
+    """Returns which nodes were visited, and the number of steps."""
+    reached, done, steps = np.zeros(len(model.mobility) + 1, bool), 0, 0
+    with runtime.progress("MetaPath2Vec", round(total), "walks") as bar:
+        for walks in chunks:
             model.train(walks, done / total, (done + len(walks)) / total)
             reached[walks] = True
             steps += int(np.count_nonzero(walks >= 0))
@@ -48,12 +83,16 @@ def metapath2vec(graph: Graph, settings: MetapathSettings, seed: int, runtime: R
             bar.update(len(walks))
     if not np.isfinite(model.vectors).all():
         raise AgheError("MetaPath2Vec diverged. Lower metapath.learning_rate.")
+    return reached[:-1], steps
 
-    def by_type(matrix: np.ndarray) -> dict[str, Block]:
-        spans = map(slice, walker.type_starts, walker.type_starts[1:])
-        return {
-            name: Block(np.where(reached[span, None], matrix[span], np.float32(0)), reached[span])
-            for name, span in zip(graph.nodes, spans, strict=True)
-        }
 
-    return NodeVectors(by_type(model.vectors), by_type(model.contexts), steps)
+def _by_type(graph: Graph, model: SkipGram, reached: np.ndarray, visits: np.ndarray, steps: int) -> NodeVectors:
+    model.vectors[~reached] = 0
+    starts = np.cumsum([0, *map(len, graph.nodes.values())])
+    spans = dict(zip(graph.nodes, map(slice, starts, starts[1:]), strict=True))
+    return NodeVectors(
+        {name: Block(model.vectors[span], reached[span]) for name, span in spans.items()},
+        {name: model.contexts[span] for name, span in spans.items()},
+        {name: visits[span] for name, span in spans.items()},
+        steps,
+    )

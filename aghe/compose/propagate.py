@@ -1,6 +1,6 @@
 """Weighted means over neighbours, one hop at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numba
 import numpy as np
@@ -8,21 +8,56 @@ from scipy.sparse import csr_array
 
 from aghe.block import Block
 
+PEER_DOUBT = 2.0  # A mean over peers is shrunk as if this much weight stood at zero beside it.
 
-def neighbour_mean(sources: Iterable[tuple[csr_array, Block]], own: Block | None = None) -> Block:
+
+def neighbour_mean(sources: Sequence[tuple[csr_array, Block]], own: Block | None = None) -> Block:
     """The mean of the present rows that any of the matrices point at, and of the node's `own` row."""
-    sums, weights = (None, None) if own is None else (own.values.copy(), own.present.astype(np.float32))
+    if own is None:
+        sums, weights = _zeros(sources[0][0].shape[0], sources[0][1].values.shape[1])
+    else:
+        sums, weights = own.values.copy(), own.present.astype(np.float32)
     for matrix, block in sources:
-        if sums is None or weights is None:
-            sums = np.zeros((matrix.shape[0], block.values.shape[1]), np.float32)
-            weights = np.zeros(matrix.shape[0], np.float32)
-        _accumulate(
-            matrix.indptr, matrix.indices, matrix.data, _frozen(block.values), _frozen(block.present), sums, weights
-        )
-    assert sums is not None and weights is not None
+        _add(matrix, block, sums, weights)
     present = weights > 0
     sums /= np.where(present, weights, 1)[:, None]
     return Block(sums, present)
+
+
+def peer_mean(direct: Sequence[csr_array], shared: Sequence[tuple[csr_array, csr_array]], values: np.ndarray) -> Block:
+    """The mean over a node's peers: those it links to `direct`ly, and the others at each neighbour that it shares.
+
+    `shared` has each relation there and back. The node itself is left out, or a lone film would be its own peer.
+    """
+    everyone = Block(values, np.ones(len(values), bool))
+    sums, weights = _zeros(*values.shape)
+    for matrix in direct:
+        _add(matrix, everyone, sums, weights)
+    returning = np.zeros(len(values), np.float32)
+    for there, back in shared:
+        pooled, sizes = _zeros(back.shape[0], values.shape[1])
+        _add(back, everyone, pooled, sizes)
+        share = 1 / np.maximum(sizes, 1)
+        pooled *= share[:, None]
+        _add(there, Block(pooled, sizes > 0), sums, np.zeros_like(weights))
+        weights += there @ (sizes * share)
+        returning += there.power(2) @ share
+    weights = np.maximum(weights - returning, 0)
+    for start in range(0, len(values), 65_536):
+        span = slice(start, start + 65_536)
+        sums[span] -= returning[span, None] * values[span]
+    sums *= ((weights > 1e-4) / (weights + PEER_DOUBT))[:, None]
+    return Block(sums, weights > 1e-4)
+
+
+def _zeros(rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.zeros((rows, width), np.float32), np.zeros(rows, np.float32)
+
+
+def _add(matrix: csr_array, block: Block, sums: np.ndarray, weights: np.ndarray) -> None:
+    _accumulate(
+        matrix.indptr, matrix.indices, matrix.data, _frozen(block.values), _frozen(block.present), sums, weights
+    )
 
 
 def along(matrices: Sequence[csr_array], block: Block) -> Block:

@@ -42,6 +42,7 @@ class SkipGram:
         )
         self._sharing = np.zeros(2 * self._nodes, np.int32)
         self._train = _kernel(width)
+        self.mobility = np.ones(self._nodes, np.float32)  # The share of its updates that a node takes.
 
     @property
     def vectors(self) -> np.ndarray:
@@ -56,7 +57,15 @@ class SkipGram:
         settings = self._settings
         rates = settings.learning_rate * np.maximum(1 - np.linspace(done_before, done_after, len(walks)), 1e-3)
         sampling = (settings.window, settings.negatives, self._rng.integers(1 << 63), numba.get_num_threads())
-        self._train(self._matrix, walks, rates.astype(np.float32), self._noise, self._tiles, self._sharing, sampling)
+        self._train(
+            (self._matrix, self.mobility),
+            walks,
+            rates.astype(np.float32),
+            self._noise,
+            self._tiles,
+            self._sharing,
+            sampling,
+        )
 
 
 def _aligned_zeros(rows: int, width: int) -> np.ndarray:
@@ -123,7 +132,7 @@ def _kernel(dim: int) -> Callable[..., None]:
 
     @numba.njit(parallel=True, fastmath=True, cache=True, error_model="numpy")
     def train(
-        matrix: np.ndarray,
+        model: tuple,
         walks: np.ndarray,
         rates: np.ndarray,
         noise: tuple,
@@ -131,6 +140,7 @@ def _kernel(dim: int) -> Callable[..., None]:
         sharing: np.ndarray,
         sampling: tuple,
     ) -> None:
+        matrix, mobility = model
         window, negatives, seed, threads = sampling
         tile, rows, used = tiles
         type_starts, keep, alias = noise
@@ -181,14 +191,8 @@ def _kernel(dim: int) -> Callable[..., None]:
                     sharing[flat[mine[k]]] += 1
                 for k in range(found):
                     row = flat[mine[k]]
-                    add_row(
-                        matrix,
-                        row,
-                        min(np.float32(1), np.float32(SHARED) / np.float32(sharing[row])),
-                        tile,
-                        mine[k],
-                        dim,
-                    )
+                    damping = min(np.float32(1), np.float32(SHARED) / np.float32(sharing[row]))
+                    add_row(matrix, row, damping * mobility[row >> 1], tile, mine[k], dim)
                 for k in range(found):
                     sharing[flat[mine[k]]] = 0
 

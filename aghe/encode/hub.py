@@ -68,6 +68,7 @@ def _download(name: str, revision: str | None, offline: bool) -> Path:
     if cached := _cached(name, revision):
         return cached
     raise AgheError(
-        f'The model "{name}" is not on this machine, and {cause}. Bring it with `hf download {name} --local-dir DIR` '
-        "and set the encoder to DIR; or use no model, with --set text.encoder=tfidf --set image.encoder=pixels."
+        f'The model "{name}" is not on this machine, and {cause}. Bring it with `hf download {name}`, here or, '
+        "with --local-dir, on another machine, and give that folder as the encoder. "
+        "Or use no model: --set text.encoder=tfidf --set image.encoder=pixels."
     )

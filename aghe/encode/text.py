@@ -36,7 +36,7 @@ class TextEncoder(Autoencoder):
         digests = [hashlib.sha256(text.encode()).hexdigest() for text in texts]
         # Texts of like length share a batch, so little of it is padding.
         items = dict(sorted(zip(digests, texts, strict=True), key=lambda item: -len(item[1])))
-        cache = Cache(f"vectors/text-{digest_of([model.revision, settings.prefix, settings.precision])}")
+        cache = Cache(f"vectors/text-{digest_of([model.revision, settings.stated_prefix(), settings.precision])}")
 
         def encode(batches: list[list[str]]) -> Iterator[np.ndarray]:
             return map(TextBackbone(model_folder(model, self.runtime.offline), settings, self.runtime), batches)
@@ -70,7 +70,7 @@ class TextBackbone:
 
     def __call__(self, texts: list[str]) -> np.ndarray:
         tokens = self.tokenizer(
-            [self.settings.prefix + text for text in texts],
+            [self.settings.stated_prefix() + text for text in texts],
             truncation=True,
             max_length=self.window,
             return_overflowing_tokens=True,

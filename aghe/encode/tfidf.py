@@ -1,6 +1,5 @@
 """Text without a download: TF-IDF, its principal axes, then the autoencoder."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -10,12 +9,10 @@ from scipy import sparse
 
 from aghe.block import State
 from aghe.encode.autoencoder import Autoencoder
+from aghe.encode.words import words
 from aghe.linalg import principal_axes, sample_rows, unit_rows
 
 MAX_WORDS = 30_000
-# Chinese and Japanese put no spaces between words, so each character counts as one. Indic vowel signs are not \w.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0900-\u0dff])+")
 
 
 @dataclass
@@ -37,10 +34,6 @@ class TfidfEncoder(Autoencoder):
 
     def transform(self, state: State, inputs: list[str]) -> np.ndarray:  # type: ignore[override]
         return super().transform(state, unit_rows(_tfidf(state, inputs) @ state["word_axes"]))
-
-
-def words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
 
 
 def _tfidf(state: State, texts: list[str]) -> sparse.csr_array:

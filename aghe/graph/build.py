@@ -25,7 +25,4 @@ def build_graph(tables: Tables) -> Graph:
     nodes = {name: members for name, members in nodes.items() if len(members)}
     if not nodes:
         raise AgheError("The recipe's tables give no nodes.")
-    graph = Graph(nodes, edges)
-    for path in recipe.metapath.paths:
-        graph.schema.cycle(path)
-    return graph
+    return Graph(nodes, edges)

@@ -14,7 +14,7 @@ from aghe.errors import AgheError
 from aghe.graph.graph import Content, is_list, positions_in
 from aghe.images.references import is_url
 from aghe.recipe.data import ContentSpec, NodeSpec, VectorSpec
-from aghe.tables.formats import decode
+from aghe.tables.formats import read_lines
 from aghe.tables.prepare import template_parts
 from aghe.tables.table import Table
 from aghe.tables.text import (
@@ -110,7 +110,7 @@ def _file_vectors(table: Table, spec: VectorSpec, ids: pa.Array, folder: Path) -
         matrix = np.load(folder / path, allow_pickle=False).astype(np.float32, copy=False)
     except (ValueError, EOFError, AttributeError) as error:
         raise AgheError(f"{path} is not a .npy matrix of numbers: {error}") from None
-    lines = decode((folder / ids_path).read_bytes(), None, ids_path).decode().strip().splitlines()
+    lines = read_lines(folder / ids_path)
     if matrix.ndim != 2 or len(matrix) != len(lines):
         raise AgheError(
             f"{path} has the shape {matrix.shape}, and {ids_path} has {len(lines):,} ids, one for each row."

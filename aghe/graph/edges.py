@@ -69,6 +69,7 @@ def build_edges(
             if content.filled().any()
         },
         damping=spec.damping,
+        undirected=spec.undirected,
     )
     if spec.repeats == "merge" and (repeats := _repeats(edges)).any():
         table.notes.count(name, "repeats of an edge merged into it", int(repeats.sum()))

@@ -53,6 +53,10 @@ class Labels:
     def known(self) -> np.ndarray:
         return np.asarray(self.values.any(axis=1)) if self.multilabel else self.values >= 0
 
+    def one_hot(self, rows: np.ndarray | slice) -> np.ndarray:
+        values = self.values[rows]
+        return (values if self.multilabel else values[:, None] == np.arange(len(self.classes))).astype(np.float32)
+
     def counts(self) -> dict[str, int]:
         known = self.values[self.known]
         totals = known.sum(axis=0) if self.multilabel else np.bincount(known, minlength=len(self.classes))
@@ -84,6 +88,14 @@ class Nodes:
     def rows_of(self, ids: pa.Array) -> np.ndarray:
         return positions_in(self.ids, ids)
 
+    def words(self, rows: np.ndarray | None = None) -> list[str]:
+        """Each node's text and categories as one string."""
+        parts = [part for part in self.content.values() if part.modality in ("text", "categories")]
+        rows = np.arange(len(self)) if rows is None else rows
+        columns = [column.take(rows).to_pylist() for part in parts for column in part.columns.columns]
+        cells = zip(*columns, strict=True) if columns else [()] * len(rows)
+        return [" ".join(cell if isinstance(cell, str) else " ".join(cell) for cell in row if cell) for row in cells]
+
     def items(self) -> np.ndarray:
         return np.arange(len(self)) if self.groups is None else self.groups
 
@@ -103,6 +115,7 @@ class Edges:
     time: np.ndarray | None = None  # Seconds since 1970 for dates; otherwise as in the source.
     content: Mapping[str, Content] = field(default_factory=dict)
     damping: str = "auto"
+    undirected: bool = False
 
     def __len__(self) -> int:
         return len(self.source)
@@ -133,12 +146,13 @@ class Graph:
 
     @cached_property
     def schema(self) -> Schema:
-        return Schema({name: (edges.source_type, edges.target_type) for name, edges in self.edges.items()})
+        relations = {name: (edges.source_type, edges.target_type) for name, edges in self.edges.items()}
+        return Schema(relations, [name for name, edges in self.edges.items() if edges.undirected])
 
     def without(self, held_out: Mapping[str, np.ndarray]) -> "Graph":
         """The graph less the edges that each relation's mask marks. All else is shared, not copied."""
         kept = {name: self.edges[name].take(np.flatnonzero(~mask)) for name, mask in held_out.items()}
-        return Graph(self.nodes, {**self.edges, **kept})
+        return Graph(self.nodes, {name: edges for name, edges in {**self.edges, **kept}.items() if len(edges)})
 
     def adjacency(self, step: Step) -> "csr_array":
         """The step's weights, start nodes by end nodes: repeats summed, heavy tails damped, mean 1."""
@@ -154,6 +168,7 @@ class Graph:
         edges = self.edges[relation]
         shape = (len(self.nodes[edges.source_type]), len(self.nodes[edges.target_type]))
         matrix = csr_array((edges.weights().astype(np.float64), (edges.source, edges.target)), shape=shape)
+        matrix = matrix.maximum(matrix.T).tocsr() if edges.undirected else matrix
         matrix.eliminate_zeros()
         if matrix.nnz:
             median = np.median(matrix.data)
@@ -166,6 +181,13 @@ class Graph:
         """Which nodes have no edge at all."""
         alone = np.ones(len(self.nodes[node_type]), bool)
         for step in self.schema.steps_from(node_type):
-            edges = self.edges[step.relation]
-            alone[edges.target if step.backwards else edges.source] = False
+            alone[self.leaving(step)[0]] = False
         return alone
+
+    def leaving(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
+        """The node at which each edge starts under this step, and that edge's row."""
+        edges = self.edges[step.relation]
+        rows = np.arange(len(edges), dtype=np.int32)
+        if step.undirected:
+            return np.concatenate([edges.source, edges.target]), np.tile(rows, 2)
+        return edges.target if step.backwards else edges.source, rows

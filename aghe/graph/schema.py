@@ -1,6 +1,7 @@
 """Node types, relations and the metapaths through them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -17,13 +18,14 @@ class Step:
     backwards: bool
     start: str
     end: str
+    undirected: bool = False
 
     @property
     def name(self) -> str:
         return REVERSE + self.relation if self.backwards else self.relation
 
     def reversed(self) -> "Step":
-        return Step(self.relation, not self.backwards, self.end, self.start)
+        return self if self.undirected else Step(self.relation, not self.backwards, self.end, self.start)
 
 
 Metapath = tuple[Step, ...]
@@ -41,6 +43,12 @@ def rotations(cycle: Metapath) -> list[Metapath]:
 @dataclass(frozen=True)
 class Schema:
     relations: Mapping[str, tuple[str, str]]
+    undirected: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in self.undirected:
+            if len(set(self.relations[name])) > 1:
+                raise AgheError(f"{name} joins two node types. Only a relation within one type can be undirected.")
 
     @property
     def types(self) -> list[str]:
@@ -48,19 +56,33 @@ class Schema:
 
     @property
     def steps(self) -> list[Step]:
-        forwards = [Step(name, False, *ends) for name, ends in self.relations.items()]
-        return [step for forward in forwards for step in (forward, forward.reversed())]
+        forwards = [Step(name, False, *ends, name in self.undirected) for name, ends in self.relations.items()]
+        return list(dict.fromkeys(step for forward in forwards for step in (forward, forward.reversed())))
 
     def steps_from(self, node_type: str) -> list[Step]:
         return [step for step in self.steps if step.start == node_type]
 
-    def paths_from(self, node_type: str, hops: int) -> Iterator[Metapath]:
-        """Every metapath of 1 to `hops` steps, shortest first."""
-        level: list[Metapath] = [(step,) for step in self.steps_from(node_type)]
-        for hop in range(hops):
-            if hop:
-                level = [(*path, step) for path in level for step in self.steps_from(path[-1].end)]
-            yield from level
+    def paths_from(self, node_type: str, hops: int, ending_at: Collection[str]) -> Iterator[Metapath]:
+        """Every metapath of 1 to `hops` steps to one of those types, shortest first. They are made as asked for."""
+        # leads[n] has the types from which n more steps can end well.
+        leads = [set(ending_at)]
+        for _ in range(hops):
+            leads.append({step.start for step in self.steps if step.end in leads[-1]})
+
+        def extended(start: str, length: int) -> Iterator[Metapath]:
+            for step in self.steps_from(start):
+                if step.end in leads[length - 1]:
+                    yield from ((step, *rest) for rest in (extended(step.end, length - 1) if length > 1 else [()]))
+
+        return (path for length in range(1, hops + 1) for path in extended(node_type, length))
+
+    def count_paths(self, node_type: str, hops: int) -> Counter[str]:
+        """How many metapaths of 1 to `hops` steps end at each type."""
+        level, total = Counter([node_type]), Counter[str]()
+        for _ in range(hops):
+            level = sum((Counter({step.end: level[step.start]}) for step in self.steps), Counter())
+            total += level
+        return total
 
     def cycle(self, names: Sequence[str]) -> Metapath:
         """A stated metapath, checked: each step starts where the last one ended, round to the first."""

@@ -1,6 +1,7 @@
 """A graph as a folder of Parquet files."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +34,12 @@ def save_graph(graph: Graph, folder: Path) -> dict[str, Any]:
 
     outline: dict[str, Any] = {"nodes": {}, "edges": {}}
     for name, nodes in graph.nodes.items():
-        write(pa.table({"id": nodes.ids, "name": nodes.names}), "nodes", name, "ids")
         write(nodes.source, "nodes", name, "source")
         labels = nodes.labels
         targets = _filled(label=labels and labels.values, group=nodes.groups, split=nodes.given_split)
         outline["nodes"][name] = {
             "count": len(nodes),
+            "ids": write(pa.table({"id": nodes.ids, "name": nodes.names}), "nodes", name, "ids"),
             "isolated": int(graph.isolated(name).sum()),
             "classes": labels and labels.counts(),
             "labelled": int(labels.known.sum()) if labels else 0,
@@ -46,13 +47,13 @@ def save_graph(graph: Graph, folder: Path) -> dict[str, Any]:
             "content": write_content(nodes.content, "nodes", name),
         }
     for name, edges in graph.edges.items():
-        links = _filled(source=edges.source, target=edges.target, weight=edges.weight, time=edges.time)
         outline["edges"][name] = {
             "count": len(edges),
             "source": edges.source_type,
             "target": edges.target_type,
             "damping": edges.damping,
-            "digest": write(links, "edges", name, "links"),
+            "undirected": edges.undirected,
+            "digest": write(links_table(edges), "edges", name, "links"),
             "content": write_content(edges.content, "edges", name),
         }
     return outline
@@ -88,9 +89,37 @@ def load_graph(folder: Path, outline: Mapping[str, Any]) -> Graph:
             target_type=about["target"],
             content=read_content("edges", name),
             damping=about["damping"],
+            undirected=about["undirected"],
             **read_arrays("edges", name, "links"),
         )
     return Graph(nodes, edges)
+
+
+def graph_tables(graph: Graph) -> Iterator[pa.Table]:
+    """All that a graph holds, to tell whether it is one that has been seen."""
+    for name, nodes in graph.nodes.items():
+        labels = nodes.labels
+        yield pa.table({name: nodes.ids, "_name": nodes.names})
+        yield pa.table({"classes": labels.classes if labels else []})
+        yield _filled(label=labels and labels.values, group=nodes.groups, split=nodes.given_split)
+        yield from (part.columns for part in nodes.content.values())
+    for name, edges in graph.edges.items():
+        yield pa.table({"relation": [name, edges.source_type, edges.target_type]})
+        yield links_table(edges)
+        yield from (part.columns for part in edges.content.values())
+
+
+def links_table(edges: Edges) -> pa.Table:
+    return _filled(source=edges.source, target=edges.target, weight=edges.weight, time=edges.time)
+
+
+def table_digest(tables: Iterable[pa.Table]) -> str:
+    digest = hashlib.sha256()
+    for table in tables:
+        for batch in table.to_batches():
+            digest.update(batch.schema.serialize())
+            digest.update(batch.serialize())
+    return digest.hexdigest()
 
 
 def to_arrow(values: np.ndarray) -> pa.Array:

@@ -1,17 +1,18 @@
 """Stage 2 in the workspace: one stored result for each encoder's output."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from aghe.block import save_state
+from aghe.block import Block, State, save_state
 from aghe.encode.encoder import WITHOUT_DOWNLOAD, encode, encoder_settings, make_encoder
 from aghe.encode.hub import identify
 from aghe.files import digest_of
 from aghe.graph.graph import Content, Modality
+from aghe.graph.storage import table_digest
 from aghe.pipeline.images import images_to_encode
 from aghe.pipeline.job import Job
 from aghe.workspace import Result
@@ -42,16 +43,29 @@ def parts_of(job: Job, kind: str) -> list[Part]:
     parts = []
     for owner, about in job.outline[kind].items():
         for name, part in about["content"].items():
-            if part["modality"] != "image":
+            if part["modality"] in job.hidden:
+                continue
+            if part["modality"] == "numbers" and any(hidden.startswith(f"{owner}.") for hidden in job.hidden):
+                columns = stored(owner, name).columns
+                if shown := [column for column in columns.column_names if f"{owner}.{column}" not in job.hidden]:
+                    numbers = Content("numbers", columns.select(shown))
+                    parts.append(
+                        Part(kind, owner, name, "numbers", table_digest([numbers.columns]), partial(_same, numbers))
+                    )
+            elif part["modality"] != "image":
                 parts.append(Part(kind, owner, name, part["modality"], part["digest"], partial(stored, owner, name)))
             elif (images := images_to_encode(job, owner).content).filled().any():
                 digest = digest_of(images.columns["digest"].to_pylist())
-                parts.append(Part(kind, owner, name, "image", digest, partial(lambda found: found, images)))
+                parts.append(Part(kind, owner, name, "image", digest, partial(_same, images)))
         node = job.recipe.nodes.get(owner) if kind == "nodes" else None
-        if node and node.subgraph and node.subgraph.relations:
+        if node and node.subgraph and node.subgraph.relations and "subgraph" not in job.hidden:
             digest = digest_of([job.structure, owner, node.subgraph.model_dump()])
             parts.append(Part(kind, owner, "subgraph", "subgraph", digest, partial(_neighbourhoods, job, owner)))
     return parts
+
+
+def _same(content: Content) -> Content:
+    return content
 
 
 def _neighbourhoods(job: Job, node_type: str) -> Content:
@@ -76,12 +90,21 @@ def features_key(job: Job, part: Part) -> str:
 
 
 def features_result(job: Job, part: Part) -> Result:
-    def compute(folder: Path) -> dict[str, Any]:
-        log.info("Encoding %s", part.space)
-        block, state = encode(make_encoder(part.modality, job.recipe, job.runtime), part.content())
-        block.save(folder / "features")
-        save_state(state, folder / "state")
-        counts = {"present": int(block.present.sum()), "missing": int((~block.present).sum())}
-        return {**encoder_of(job, part.modality), "modality": part.modality, "width": block.values.shape[1], **counts}
+    return job.workspace.result(features_key(job, part), partial(write_features, job, part, None))
 
-    return job.workspace.result(features_key(job, part), compute)
+
+def write_features(job: Job, part: Part, state: State | None, folder: Path) -> dict[str, Any]:
+    log.info("Encoding %s", part.space)
+    block, state = encode(make_encoder(part.modality, job.recipe, job.runtime), part.content(), state)
+    block.save(folder / "features")
+    save_state(state, folder / "state")
+    counts = {"present": int(block.present.sum()), "missing": int((~block.present).sum())}
+    return {**encoder_of(job, part.modality), "modality": part.modality, "width": block.values.shape[1], **counts}
+
+
+def load_features(job: Job, parts: Iterable[Part]) -> dict[str, dict[str, Block]]:
+    """By owner, then by space."""
+    features: dict[str, dict[str, Block]] = {}
+    for part in parts:
+        features.setdefault(part.owner, {})[part.space] = Block.load(features_result(job, part).folder / "features")
+    return features

@@ -1,9 +1,8 @@
 """Where a graph comes from, and the graph stage's place in the workspace."""
 
-import hashlib
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,16 +13,20 @@ from aghe.cache import file_digests
 from aghe.errors import AgheError
 from aghe.files import digest_of
 from aghe.graph.build import build_graph
-from aghe.graph.storage import save_graph
+from aghe.graph.graph import Graph
+from aghe.graph.imported.read import read_graph
+from aghe.graph.storage import graph_tables, save_graph, table_digest
 from aghe.recipe.load import LOCAL_RECIPE, Overrides, built_in_recipes, locate, read_recipe, validate, with_overrides
 from aghe.recipe.recipe import Recipe
 from aghe.runtime import cache_folder
 from aghe.tables.formats import Sheet
 from aghe.tables.load import table_files
+from aghe.tables.notes import Notes
 from aghe.tables.prepare import Tables
 from aghe.workspace import Result, Workspace
 
 DEFAULT_RECIPE = "imdb"
+ADDITIONS = "additions"
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +42,7 @@ class Source:
     data: Path
     overrides: Overrides
     frame_names: tuple[str, ...] = ()
-    frames: Mapping[str, Sheet] = field(default_factory=dict)
+    frames: Mapping[str, Sheet | Graph] = field(default_factory=dict)  # What was passed in from Python.
 
     @classmethod
     def named(cls, recipe: RecipeLike, data: str | Path | None, overrides: Overrides) -> "Source":
@@ -60,8 +63,11 @@ class Source:
         """The source that a workspace was built from, with its recipe as it reads now."""
         origin = record["recipe"]
         path = origin and built_in_recipes().get(origin, Path(origin))
-        keys = read_recipe(path) if path and path.is_file() else record["keys"]
+        keys = read_recipe(path) if path and path.is_file() and not record["frames"] else record["keys"]
         return cls(origin, keys, Path(record["data"]), record["overrides"], tuple(record["frames"]))
+
+    def given(self, frames: Mapping[str, Sheet | Graph], keys: Mapping[str, Any]) -> "Source":
+        return replace(self, keys=keys, frame_names=(*self.frame_names, *frames), frames={**self.frames, **frames})
 
     def record(self) -> dict[str, Any]:
         stated = {"recipe": self.origin, "keys": self.keys, "overrides": self.overrides}
@@ -74,7 +80,11 @@ class Source:
         specs = [spec for name, spec in recipe.tables.items() if name not in self.frame_names]
         patterns: list[str | None] = [pattern for spec in specs for pattern in spec.path]
         patterns += [path for node in recipe.nodes.values() for spec in node.vectors for path in (spec.path, spec.ids)]
-        return {pattern: table_files(pattern, self.data) for pattern in patterns if pattern}
+        found = {pattern: table_files(pattern, self.data) for pattern in patterns if pattern}
+        if recipe.graph and recipe.graph.path:
+            path = self.data / recipe.graph.path
+            found[recipe.graph.path] = sorted(file for file in (path, *path.rglob("*")) if file.is_file())
+        return found
 
     def files_are_there(self, recipe: Recipe) -> bool:
         optional = {pattern for spec in recipe.tables.values() if spec.optional for pattern in spec.path}
@@ -82,17 +92,22 @@ class Source:
 
     @cached_property
     def frame_digests(self) -> dict[str, str]:
-        digests = {}
-        for name, sheet in self.frames.items():
-            table, sink = pa.table(sheet.columns, names=sheet.names), pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, table.schema) as writer:
-                writer.write_table(table)
-            digests[name] = hashlib.sha256(sink.getvalue()).hexdigest()
-        return digests
+        return {
+            name: table_digest(
+                graph_tables(given) if isinstance(given, Graph) else [pa.table(given.columns, given.names)]
+            )
+            for name, given in self.frames.items()
+        }
 
 
 def fetched_data_folder() -> Path:
     return cache_folder() / "data"
+
+
+def added_files(workspace: Workspace, recipe: Recipe) -> dict[str, list[Path]]:
+    """What `aghe add` has kept for each table, oldest first."""
+    found = {name: sorted((workspace.path / ADDITIONS / name).glob("[!.]*")) for name in recipe.tables}
+    return {name: paths for name, paths in found.items() if paths}
 
 
 def graph_result(workspace: Workspace, source: Source, recipe: Recipe, may_use_stored: bool) -> Result:
@@ -105,19 +120,29 @@ def graph_result(workspace: Workspace, source: Source, recipe: Recipe, may_use_s
             return stored
         raise AgheError("This needs the graph to be built again, and its tables are not at hand. Run build-graph.")
 
-    files = [path for paths in source.input_files(recipe).values() for path in paths]
+    additions = added_files(workspace, recipe)
+    files = [path for paths in (*source.input_files(recipe).values(), *additions.values()) for path in paths]
     names = [
         path.relative_to(source.data).as_posix() if path.is_relative_to(source.data) else path.name for path in files
     ]
     digests = file_digests(files)
 
     def build(folder: Path) -> dict[str, Any]:
-        if may_use_stored:
+        if may_use_stored and known:
             log.info("The recipe or its tables have changed, so building the graph again.")
-        tables = Tables(recipe, source.data, source.frames)
-        outline = save_graph(build_graph(tables), folder)
+        notes, given = Notes(), source.frames.get("graph")
+        if recipe.graph:
+            graph = read_graph(recipe.graph, source.data, given if isinstance(given, Graph) else None, notes)
+        elif isinstance(given, Graph):
+            graph = given
+        else:
+            sheets = {name: sheet for name, sheet in source.frames.items() if isinstance(sheet, Sheet)}
+            graph = build_graph(Tables(recipe, source.data, sheets, notes, additions))
+        for path in recipe.metapath.paths:
+            graph.schema.cycle(path)
+        outline = save_graph(graph, folder)
         inputs = dict(zip(names, digests, strict=True)) | source.frame_digests
-        return {"outline": outline, "notes": tables.notes.entries, "inputs": inputs}
+        return {"outline": outline, "notes": notes.entries, "inputs": inputs}
 
     result = workspace.result(workspace.key("graph", [part, names, digests, source.frame_digests]), build)
     workspace.remember(graphs=known | {part: result.key})

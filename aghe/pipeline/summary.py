@@ -1,12 +1,10 @@
 """What a graph and its workspace hold, as plain data."""
 
-from contextlib import suppress
 from typing import Any
 
-from aghe.files import read_json
-from aghe.pipeline.classification import scores_context
 from aghe.pipeline.images import images_on_hand, problem_notes
 from aghe.pipeline.job import Job
+from aghe.pipeline.scorebook import saved_scores
 
 
 def graph_summary(job: Job) -> dict[str, Any]:
@@ -36,10 +34,7 @@ def graph_summary(job: Job) -> dict[str, Any]:
 
 
 def workspace_summary(job: Job) -> dict[str, Any]:
-    state, scores = job.workspace.state(), {}
-    with suppress(FileNotFoundError, ValueError):
-        scores = read_json(job.workspace.path / "evaluation.json")
-    current = scores if scores.get("context") == scores_context(job) else {}
+    state = job.workspace.state()
     embedded = state.get("embedded", {})
     return graph_summary(job) | {
         "recipe": job.source.origin,
@@ -48,7 +43,7 @@ def workspace_summary(job: Job) -> dict[str, Any]:
         "composition": embedded.get("composition"),
         "compositions": list(embedded.get("dims", {})),
         "predicted": state.get("predicted"),
-        "results": current.get("results", []),
-        "baselines": current.get("baselines", []),
+        "results": [],
+        **saved_scores(job),
         "bytes": sum(path.stat().st_size for path in job.workspace.path.rglob("*") if path.is_file()),
     }

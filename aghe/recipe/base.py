@@ -20,7 +20,7 @@ class Strict(BaseModel):
         return given
 
 
-def _check_name(name: str) -> str:
+def check_name(name: str) -> str:
     # Names become file names and PyG attributes.
     if not re.fullmatch(r"[^\W_][\w-]{0,63}", name) or "__" in name:
         raise ValueError(f'"{name}" cannot be a name. Use up to 64 letters, digits, "-" and single "_".')
@@ -48,7 +48,7 @@ def _as_texts(values: Any) -> Any:
     return [str(value) if type(value) is int else value for value in listed(values)]
 
 
-Name = Annotated[str, AfterValidator(_check_name)]
+Name = Annotated[str, AfterValidator(check_name)]
 Pattern = Annotated[str, AfterValidator(_check_pattern)]
 Columns = Annotated[list[str], BeforeValidator(listed)]
 Texts = Annotated[list[str], BeforeValidator(_as_texts)]

@@ -148,7 +148,17 @@ class EdgeSpec(ContentSpec):
     weight: str | None = None
     time: str | None = None
     damping: Literal["auto", "log", "none"] = "auto"
+    undirected: bool = False
     repeats: Literal["merge", "keep"] = "merge"
+
+
+class ImportSpec(Strict):
+    """A graph that is already made. `without` and `undirected` name relations."""
+
+    format: Literal["hgb", "pyg", "parquet"] = "pyg"
+    path: str | None = None
+    without: Columns = []
+    undirected: Columns = []
 
 
 class Download(Strict):

@@ -1,7 +1,7 @@
 """A whole recipe, and the checks that need no data."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,18 +9,20 @@ from aghe.errors import nearest
 from aghe.graph.schema import REVERSE, Schema
 from aghe.recipe import settings
 from aghe.recipe.base import Name, Strict
-from aghe.recipe.data import Download, EdgeSpec, NodeSpec, TableSpec, TmdbSpec
+from aghe.recipe.data import Download, EdgeSpec, ImportSpec, NodeSpec, TableSpec, TmdbSpec
 
 
 class Recipe(Strict):
     name: Name
     seed: int = Field(default=0, ge=0, lt=2**32)
+    scaling: Literal["auto", "variance", "unit", "none"] = "auto"
     tables: dict[Name, TableSpec] = {}
     nodes: dict[Name, NodeSpec] = {}
     edges: dict[Name, EdgeSpec] = {}
+    graph: ImportSpec | None = None
     fetch: dict[Name, Download] = {}
     tmdb: TmdbSpec | None = None
-    recommend: settings.RecommendSettings | None = None
+    recommend: settings.RecommendSettings = Field(default_factory=settings.RecommendSettings)
     text: settings.TextSettings = Field(default_factory=settings.TextSettings)
     image: settings.ImageSettings = Field(default_factory=settings.ImageSettings)
     image_sources: settings.ImageSourceSettings = Field(default_factory=settings.ImageSourceSettings)
@@ -29,19 +31,28 @@ class Recipe(Strict):
     metapath: settings.MetapathSettings = Field(default_factory=settings.MetapathSettings)
     sehgnn: settings.SehgnnSettings = Field(default_factory=settings.SehgnnSettings)
     full: settings.FullSettings = Field(default_factory=settings.FullSettings)
+    evaluate: settings.EvaluateSettings = Field(default_factory=settings.EvaluateSettings)
     svm: settings.SvmSettings = Field(default_factory=settings.SvmSettings)
     xgboost: settings.XgboostSettings = Field(default_factory=settings.XgboostSettings)
 
     @property
     def graph_schema(self) -> Schema:
-        return Schema({name: (edge.source.type, edge.target.type) for name, edge in self.edges.items()})
+        relations = {name: (edge.source.type, edge.target.type) for name, edge in self.edges.items()}
+        return Schema(relations, [name for name, edge in self.edges.items() if edge.undirected])
+
+    def scaling_of(self, blocks: Sequence[str]) -> str:
+        return self.scaling if self.scaling != "auto" else "unit" if list(blocks) == ["full"] else "variance"
 
     def graph_part(self) -> dict[str, Any]:
         """The keys that decide what graph is built."""
-        return self.model_dump(include={"tables", "nodes", "edges"}, exclude_defaults=True)
+        return self.model_dump(include={"tables", "nodes", "edges", "graph"}, exclude_defaults=True)
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
+        if self.graph:
+            if self.tables or self.nodes or self.edges:
+                raise ValueError("[graph] stands in for [tables], [nodes] and [edges]. Give one or the other.")
+            return self
         if not self.nodes and not self.edges:
             raise ValueError("the recipe has no [nodes] and no [edges].")
         for key, table in self._table_references():
@@ -79,5 +90,4 @@ class Recipe(Strict):
         for name, node in self.nodes.items():
             if node.subgraph:
                 yield from ((f"nodes.{name}.subgraph", relation) for relation in node.subgraph.relations)
-        if self.recommend:
-            yield "recommend.relation", self.recommend.relation
+        yield from (("recommend", relation) for relation in self.recommend.weighted_relations())

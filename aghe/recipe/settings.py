@@ -1,8 +1,9 @@
 """The keys of a recipe that set up the models. They live here so that reading a recipe imports no model."""
 
+import re
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from aghe.recipe.base import Columns, Strict
 
@@ -16,8 +17,13 @@ class EncoderSettings(Strict):
 
 
 class TextSettings(EncoderSettings):
-    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
-    prefix: str = ""
+    encoder: str = "intfloat/e5-small-v2"
+    prefix: str | None = None
+
+    def stated_prefix(self) -> str:
+        """E5 models were trained with a prefix, and their cards ask for "query: " where vectors serve as features."""
+        is_e5 = re.search(r"(^|[/\\-])e5-", self.encoder.lower())
+        return self.prefix if self.prefix is not None else "query: " if is_e5 else ""
 
 
 class ImageSettings(EncoderSettings):
@@ -53,17 +59,46 @@ class MetapathSettings(Strict):
     negatives: int = Field(default=5, ge=1, le=100)
     epochs: int = Field(default=1, ge=1, le=1000)
     learning_rate: float = Field(default=0.025, gt=0, le=0.5)
+    max_steps: int = Field(default=200_000_000, ge=1)
     typed_negatives: bool = False
 
 
 class SehgnnSettings(Strict):
-    hops: int = Field(default=2, ge=1, le=6)
+    hops: int = Field(default=2, ge=1, le=8)
+    max_paths: int = Field(default=64, ge=1, le=1000)
+    memory_gb: float = Field(default=2, gt=0)
+    label_hops: int = Field(default=2, ge=0, le=8)
+    features: int = Field(default=256, ge=1)
+    width: int = Field(default=64, ge=4, le=4096)
+    with_full: bool = True
+    members: int = Field(default=1, ge=1, le=32)
+    projection_layers: int = Field(default=1, ge=0, le=8)
+    head_layers: int = Field(default=2, ge=1, le=8)
+    fusion: Literal["transformer", "weighted_sum"] = "transformer"
+    dropout: float = Field(default=0.5, ge=0, le=0.9)
+    input_dropout: float = Field(default=0.3, ge=0, le=0.9)
+    path_dropout: float = Field(default=0.4, ge=0, le=0.9)
+    smoothing: float = Field(default=0.1, ge=0, le=0.5)
+    learning_rate: float = Field(default=0.002, gt=0, le=1)
+    weight_decay: float = Field(default=1.0, ge=0)
+    batch: int = Field(default=256, ge=1)
+    epochs: int = Field(default=200, ge=1)
+    patience: int = Field(default=10, ge=1)
+    stages: int = Field(default=1, ge=1, le=10)
+    confidence: float = Field(default=0.75, ge=0, le=1)
+    precision: Literal["auto", "float32"] = "auto"
+
+
+class EvaluateSettings(Strict):
+    given_seeds: list[NonNegativeInt] = Field(default=[1, 2, 3, 4, 5], min_length=1)
+    validation: float = Field(default=0, ge=0, lt=1)
 
 
 class FullSettings(Strict):
     dim: int = Field(default=256, ge=1, le=4096)
-    neighbours: float = Field(default=0.25, ge=0)
-    metapath: float = Field(default=0.25, ge=0)
+    peers: float = Field(default=0.4, ge=0)
+    neighbours: float = Field(default=0.1, ge=0)
+    metapath: float = Field(default=0.15, ge=0)
     weights: dict[Literal["text", "image", "numbers", "categories", "vectors", "subgraph"], NonNegativeFloat] = {}
 
     def weight(self, modality: str) -> float:
@@ -85,4 +120,14 @@ class XgboostSettings(Strict):
 
 
 class RecommendSettings(Strict):
-    relation: str
+    relation: str | None = None
+    relations: dict[str, PositiveFloat] = {}
+    liked_from: float | None = None
+    totals: Columns | None = None
+    ease_limit: int = Field(default=8000, ge=0)
+    evaluated_users: int = Field(default=2000, ge=1)
+
+    def weighted_relations(self) -> dict[str, float]:
+        """`relation` first, or else the heaviest."""
+        weights = {self.relation: max(self.relations.values(), default=1.0)} if self.relation else {}
+        return weights | dict(sorted(self.relations.items(), key=lambda item: -item[1]))

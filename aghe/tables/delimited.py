@@ -16,13 +16,13 @@ import pyarrow.csv
 from aghe.errors import AgheError
 from aghe.recipe.data import TableSpec
 from aghe.tables.layout import SAMPLE_ROWS, Layout, filled_cells, find_layout
+from aghe.tables.limits import MAX_CELL_CHARACTERS
 from aghe.tables.text import TEXT, column_key
 
 # On a tie the first wins: a comma is the likeliest to stand inside a cell.
 SEPARATORS = ("\t", "::", ";", ",", "|")
 UNIT_SEPARATOR = "\x1f"  # Stands in for a separator of several characters, which no parser takes.
 SAMPLE_BYTES = 1 << 20
-MAX_CELL_CHARACTERS = 10_000_000
 
 
 @dataclass(frozen=True)

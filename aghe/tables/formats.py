@@ -87,6 +87,10 @@ def decode(data: bytes, encoding: str | None, file: str) -> bytes:
     return str(text).removeprefix("\ufeff").encode()
 
 
+def read_lines(path: Path) -> list[str]:
+    return decode(_read_bytes(path), None, path.name).decode().strip().splitlines()
+
+
 def read_frame(frame: "pd.DataFrame") -> Sheet:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()

@@ -20,14 +20,23 @@ from aghe.tables.text import TEXT, as_text, flags
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
-def load_table(files: Sequence[Path], name: str, spec: TableSpec, expected: Collection[str], notes: Notes) -> Table:
+def load_table(
+    files: Sequence[Path],
+    name: str,
+    spec: TableSpec,
+    expected: Collection[str],
+    notes: Notes,
+    added: Sequence[Path] = (),
+) -> Table:
+    """The `added` files follow the table's own, and may lack some of its columns."""
+    files = [*files, *added]
     sheets = [read_file(file, spec, expected) for file in files]
     for file, sheet in zip(files, sheets, strict=True):
         if len(sheet.names) != len(sheet.columns):
             raise AgheError(f"{file.name} has {len(sheet.columns)} columns, and {len(sheet.names)} are named.")
         differing = {n.casefold() for n in sheet.names if n} ^ {n.casefold() for n in sheets[0].names if n}
         # A JSON record leaves out what is empty, but a part with another header is another table.
-        if differing and sheet.separator:
+        if differing and sheet.separator and file not in added:
             raise AgheError(f"{file.name} and {files[0].name} differ in their columns: {some(sorted(differing))}.")
     starts = np.cumsum([0, *(len(sheet.columns[0]) for sheet in sheets)])
     parts = [

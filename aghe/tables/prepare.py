@@ -1,7 +1,7 @@
 """A recipe's tables, ready for use: read, with derived columns, joins and filters applied."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,11 +13,11 @@ from aghe.errors import AgheError, some
 from aghe.graph.graph import positions_in
 from aghe.recipe.data import Derived, Filter, Join
 from aghe.recipe.recipe import Recipe
-from aghe.tables.formats import Sheet
+from aghe.tables.formats import Sheet, read_file, stack
 from aghe.tables.load import load_table, table_files, table_of
 from aghe.tables.notes import Notes
 from aghe.tables.table import Column, Table
-from aghe.tables.text import TEXT, column_key, flags, map_distinct
+from aghe.tables.text import TEXT, as_text, column_key, flags, map_distinct
 
 
 @dataclass
@@ -26,6 +26,7 @@ class Tables:
     folder: Path
     frames: Mapping[str, Sheet] = field(default_factory=dict)
     notes: Notes = field(default_factory=Notes)
+    additions: Mapping[str, Sequence[Path]] = field(default_factory=dict)
     _ready: dict[str, Table | None] = field(default_factory=dict)
     _open: list[str] = field(default_factory=list)
 
@@ -44,7 +45,10 @@ class Tables:
         spec = self.recipe.tables[name]
         expected = {column_key(column) for _, column in used_columns(self.recipe, name)}
         if name in self.frames:
-            return table_of(self.frames[name], name, name, [(name, 0, 1)], spec, expected, self.notes)
+            sheet = stack(
+                [self.frames[name], *(read_file(file, spec, expected) for file in self.additions.get(name, ()))]
+            )
+            return table_of(sheet, name, name, [(name, 0, 1)], spec, expected, self.notes)
         if not spec.path:
             raise AgheError(f'tables.{name} needs a "path", or a frame passed in from Python.')
         found = {pattern: table_files(pattern, self.folder) for pattern in spec.path}
@@ -53,7 +57,11 @@ class Tables:
                 raise AgheError(f"There is no {lacking[0]} in {self.folder} (tables.{name}). Is --data right?")
             self.notes.say(some(lacking), "not found; going on without this optional table")
         files = list(dict.fromkeys(file for files in found.values() for file in files))
-        return load_table(files, some(spec.path), spec, expected, self.notes) if files else None
+        return (
+            load_table(files, some(spec.path), spec, expected, self.notes, self.additions.get(name, ()))
+            if files
+            else None
+        )
 
     def _prepare(self, table: Table, name: str) -> Table:
         waiting = dict(table.spec.derive)
@@ -61,7 +69,7 @@ class Tables:
             table = self._join(table, join, f"tables.{name}.join") if join else table
             for title, derived in list(waiting.items()):
                 if table.find(derived.column):
-                    table = _derive(table, title, waiting.pop(title))
+                    table = derive(table, title, waiting.pop(title))
         for key, column in used_columns(self.recipe, name):
             table.column(column, key)
         for rule in table.spec.keep:
@@ -73,28 +81,33 @@ class Tables:
         return table
 
     def _join(self, table: Table, join: Join, key: str) -> Table:
-        """Add the other table's columns to each row. No row is lost or doubled."""
+        """Add the other table's columns to each row. No row is lost or doubled, and a row's own cell wins."""
         own_key, other = table.column(join.on, key), self.get(join.table)
-        for title in join.columns:
-            if table.find(title):
-                raise AgheError(f'{table.file} has a column "{title}" already ({key}). Derive it under a new name.')
         if other is None:
-            absent = Column(pa.nulls(len(table), TEXT), frozenset())
-            return replace(table, columns={**table.columns, **dict.fromkeys(join.columns, absent)})
+            absent = {
+                title: Column(pa.nulls(len(table), TEXT), frozenset())
+                for title in join.columns
+                if not table.find(title)
+            }
+            return replace(table, columns={**table.columns, **absent})
         other_keys = other.text(join.to or join.on)
         matches = positions_in(other_keys, table.text(join.on))
         repeats = len(other_keys.drop_null()) - pc.count_distinct(other_keys).as_py()
         self.notes.count(other.file, "rows that repeat a join key, of which the first is used", repeats)
         self.notes.count(table.file, f"rows with no match in {other.file}", int((matches < 0).sum()))
         keys = own_key.origins | own_key.keys | other.column(join.to or join.on).origins
-        added = {
-            title: Column(column.cells.take(pa.array(matches, mask=matches < 0)), column.origins, column.keys | keys)
-            for title, column in ((title, other.column(title)) for title in join.columns)
-        }
-        return replace(table, columns={**table.columns, **added})
+        columns = dict(table.columns)
+        for title in join.columns:
+            theirs = other.column(title)
+            joined = Column(theirs.cells.take(pa.array(matches, mask=matches < 0)), theirs.origins, theirs.keys | keys)
+            if found := table.find(title):
+                cells = pc.coalesce(table.text(found), as_text(joined.cells))
+                joined = Column(cells, joined.origins | columns[found].origins, joined.keys | columns[found].keys)
+            columns[found or title] = joined
+        return replace(table, columns=columns)
 
 
-def _derive(table: Table, title: str, derived: Derived) -> Table:
+def derive(table: Table, title: str, derived: Derived) -> Table:
     def rewrite(cell: str) -> str | None:
         if derived.pattern:
             found = re.search(derived.pattern, cell)

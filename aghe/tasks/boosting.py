@@ -9,6 +9,7 @@ import numpy as np
 from aghe.errors import AgheError
 from aghe.graph.graph import Labels
 from aghe.recipe.settings import XgboostSettings
+from aghe.runtime import Runtime
 from aghe.tasks.folds import Fold
 from aghe.tasks.predictions import Predictions
 
@@ -16,12 +17,12 @@ MIN_COLUMNS = 16  # That each tree chooses from, however narrow the vectors.
 
 
 def boosted_trees(
-    features: np.ndarray, labels: Labels, folds: Sequence[Fold], settings: XgboostSettings, seed: int, threads: int
+    features: np.ndarray, labels: Labels, folds: Sequence[Fold], settings: XgboostSettings, seed: int, runtime: Runtime
 ) -> Iterator[Predictions]:
     # Unlike multiprocessing, loky does not run the user's script again in each worker.
     from joblib.externals.loky import ProcessPoolExecutor
 
-    workers = min(threads, len(folds))
+    workers = min(runtime.threads, len(folds))
     task = {"objective": "multi:softprob", "num_class": len(labels.classes)}
     parameters = ({"objective": "binary:logistic"} if labels.multilabel else task) | {
         "tree_method": "hist",
@@ -30,15 +31,14 @@ def boosted_trees(
         "learning_rate": settings.learning_rate,
         "colsample_bytree": max(settings.column_share, min(1, MIN_COLUMNS / features.shape[1])),
         "subsample": 0.8,
-        "nthread": threads // workers,
-        "seed": seed,
+        "nthread": runtime.threads // workers,
     }
     pool = ProcessPoolExecutor(workers)
     running: deque[Any] = deque()
     try:
         for number, fold in enumerate(folds, start=1):
             data = (features[fold.train], labels.values[fold.train], features[fold.test])
-            running.append(pool.submit(_chances, parameters, settings.rounds, *data))
+            running.append(pool.submit(_chances, parameters | {"seed": seed + fold.seed}, settings.rounds, *data))
             while len(running) > (workers if number < len(folds) else 0):
                 yield Predictions.likeliest(running.popleft().result(), labels.multilabel)
     finally:

@@ -1,11 +1,13 @@
 """Which labelled nodes train and which are scored. Rows of one item always fall on one side."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from aghe.errors import AgheError
+from aghe.files import digest_of
 from aghe.graph.graph import SPLITS, Labels, Nodes
 
 
@@ -13,6 +15,8 @@ from aghe.graph.graph import SPLITS, Labels, Nodes
 class Fold:
     train: np.ndarray
     test: np.ndarray
+    validation: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,11 @@ class HoldOut:
 
 @dataclass(frozen=True)
 class GivenSplit:
+    """A run for each seed. Where the data names no validation nodes, each draws this share of the training nodes."""
+
+    seeds: tuple[int, ...] = (0,)
+    validation: float = 0
+
     def __str__(self) -> str:
         return "given"
 
@@ -71,10 +80,68 @@ class GivenSplit:
         train = train[~np.isin(nodes.items()[train], nodes.items()[test])]
         if not len(train) or not len(test):
             raise AgheError(f"The given split has {len(train)} labelled training nodes and {len(test)} test nodes.")
-        return [Fold(train, test)]
+        given = np.flatnonzero(nodes.labels.known & (nodes.given_split == SPLITS.index("validation")))
+        folds = [
+            Fold(train, test, given[~np.isin(nodes.items()[given], nodes.items()[test])], seed) for seed in self.seeds
+        ]
+        return [with_validation(nodes, fold, self.validation) for fold in folds] if self.validation else folds
 
 
-Protocol = CrossValidation | HoldOut | GivenSplit
+@dataclass(frozen=True)
+class EveryNode:
+    """Each labelled node from the one of ten folds that left it out; the others from all labelled nodes."""
+
+    def __str__(self) -> str:
+        return "every node"
+
+    def split(self, nodes: Nodes, seed: int) -> list[Fold]:
+        assert nodes.labels
+        folds = CrossValidation(1, min(10, max(2, labelled_items(nodes)))).split(nodes, seed)
+        known = nodes.labels.known
+        return folds if known.all() else [*folds, Fold(np.flatnonzero(known), np.flatnonzero(~known))]
+
+
+@dataclass(frozen=True, repr=False)
+class OwnFolds:
+    """Pairs of training and test rows that the caller chose."""
+
+    pairs: Sequence[tuple[np.ndarray, np.ndarray]]
+
+    def __repr__(self) -> str:
+        return f"own folds {digest_of([[rows.tolist() for rows in pair] for pair in self.pairs])[:8]}"
+
+    def split(self, nodes: Nodes, seed: int) -> list[Fold]:
+        assert nodes.labels
+        for train, test in self.pairs:
+            rows = np.concatenate([train, test])
+            if (
+                rows.dtype.kind not in "iu"
+                or not len(train)
+                or not len(test)
+                or not 0 <= rows.min() <= rows.max() < len(nodes)
+            ):
+                raise AgheError(f"Each fold needs training and test row numbers from 0 to {len(nodes) - 1}.")
+            if not nodes.labels.known[rows].all() or np.isin(nodes.items()[train], nodes.items()[test]).any():
+                raise AgheError("A fold holds an unlabelled node, or has one item in both its training and test rows.")
+        return [Fold(*pair) for pair in self.pairs]
+
+
+Protocol = CrossValidation | HoldOut | GivenSplit | EveryNode | OwnFolds
+
+
+def only(nodes: Nodes, rows: np.ndarray) -> Nodes:
+    """The same nodes, with labels on these rows alone."""
+    assert nodes.labels
+    values = np.full_like(nodes.labels.values, 0 if nodes.labels.multilabel else -1)
+    values[rows] = nodes.labels.values[rows]
+    return replace(nodes, labels=Labels(nodes.labels.classes, values))
+
+
+def with_validation(nodes: Nodes, fold: Fold, share: float) -> Fold:
+    if len(fold.validation):
+        return fold
+    (inner,) = HoldOut(share).split(only(nodes, fold.train), fold.seed)
+    return replace(fold, train=inner.train, validation=inner.test)
 
 
 def labelled_items(nodes: Nodes) -> int:

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
 from aghe.graph.graph import Labels
-from aghe.linalg import sample_rows
+from aghe.linalg import rbf, sample_rows
 from aghe.recipe.settings import SvmSettings
 from aghe.tasks.folds import Fold
 from aghe.tasks.predictions import Predictions
-from aghe.tasks.svm import SHARPNESS, kernel_width, rbf
+from aghe.tasks.svm import SHARPNESS, kernel_width
 
 LANDMARKS = 1024
 MAX_TRAINING_ROWS = 200_000
@@ -34,9 +34,8 @@ def nystrom_svm(
     def normal_equations(rows: np.ndarray) -> np.ndarray:
         total = np.zeros((len(penalty), len(penalty) + len(labels.classes)))
         for part, basis in chunks(rows):
-            values, basis = labels.values[part], basis.astype(np.float64)
-            hits = values if labels.multilabel else values[:, None] == np.arange(len(labels.classes))
-            total += np.hstack([basis.T @ basis, basis.T @ (2.0 * hits - 1)])
+            basis = basis.astype(np.float64)
+            total += np.hstack([basis.T @ basis, basis.T @ (2 * labels.one_hot(part) - 1)])
         return total
 
     trainable = np.zeros(len(features), bool)

@@ -8,7 +8,7 @@ import numpy as np
 from aghe.graph.graph import Labels
 from aghe.tasks.folds import Fold
 
-CLASSIFIERS = ("svm", "xgboost", "ensemble")
+CLASSIFIERS = ("svm", "xgboost", "ensemble", "sehgnn")
 ENSEMBLE = ("svm", "xgboost")
 
 
@@ -20,11 +20,11 @@ class Predictions:
     chances: np.ndarray
 
     @classmethod
-    def likeliest(cls, chances: np.ndarray, multilabel: bool) -> "Predictions":
-        """The likeliest class; for multi-label, also every other that is more likely than not."""
+    def likeliest(cls, chances: np.ndarray, multilabel: bool, threshold: float = 0.5) -> "Predictions":
+        """The likeliest class; for multi-label, also every other whose chance is over `threshold`."""
         labels = chances.argmax(axis=1)
         if multilabel:
-            labels = (chances > 0.5) | (np.arange(chances.shape[1]) == labels[:, None])
+            labels = (chances > threshold) | (np.arange(chances.shape[1]) == labels[:, None])
         return cls(labels, chances.astype(np.float32))
 
     @classmethod

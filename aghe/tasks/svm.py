@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.svm import SVC
 
 from aghe.graph.graph import Labels
-from aghe.linalg import centre_and_scale, sample_rows
+from aghe.linalg import centre_and_scale, rbf, sample_rows
 from aghe.recipe.settings import SvmSettings
 from aghe.tasks.folds import Fold
 from aghe.tasks.predictions import Predictions, majority
@@ -21,15 +21,6 @@ KERNEL_BYTES = 1.5e9  # For the folds' copies of the kernel matrix that are in u
 TEST_ROWS_AT_ONCE = 4096
 
 Margins = Callable[[np.ndarray], np.ndarray]
-
-
-def rbf(left: np.ndarray, right: np.ndarray, gamma: float) -> np.ndarray:
-    kernel = left @ right.T
-    kernel *= 2
-    kernel -= np.einsum("ij,ij->i", left, left)[:, None]
-    kernel -= np.einsum("ij,ij->i", right, right)
-    kernel *= gamma
-    return np.exp(kernel, out=kernel)
 
 
 def kernel_width(features: np.ndarray, settings: SvmSettings) -> float:

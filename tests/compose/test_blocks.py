@@ -50,7 +50,7 @@ def test_tensors_equal_the_product_of_row_normalised_matrices(seed, density, nod
     graph, dense = random_graph(rng, density, complete=True)
     features = {name: whole(rng.normal(size=(count, 3))) for name, count in SIZES.items()}
     tensors = pieces(composer(graph, features, **{"sehgnn.hops": 3}), "sehgnn", node_type)
-    assert len(tensors) == 1 + len(list(graph.schema.paths_from(node_type, 3)))
+    assert len(tensors) == 1 + len(list(graph.schema.paths_from(node_type, 3, SIZES)))
     for name, tensor in tensors.items():
         path, _, space = name.rpartition(":")
         product = np.eye(SIZES[node_type])

@@ -1,0 +1,139 @@
+"""The commands that use a finished workspace, and keep it up."""
+
+import csv
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from aghe.cli import text
+from aghe.cli.app import command
+from aghe.cli.options import Composition, Shared, option
+from aghe.errors import AgheError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+K = Annotated[int, option("-k", "N", "How many to list. Default: 10.")]
+OutFile = Annotated[
+    Path | None, option("--out", "FILE", "Write source, target, rank and score to a .csv or .parquet file.")
+]
+Type = Annotated[str | None, option("--type", "TYPE", "The node type to list.")]
+
+
+@command
+def recommend(
+    shared: Shared,
+    user: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Whom to recommend to.", show_default=False)
+    ] = None,
+    everyone: Annotated[bool, option("--all", None, "Recommend to everyone.")] = False,
+    history: Annotated[
+        list[str] | None,
+        option("--history", "IDS", "A visitor's items, oldest first: ids with commas between, or a file."),
+    ] = None,
+    k: K = 10,
+    among: Annotated[Path | None, option("--among", "FILE", "The only candidates, one id a line.")] = None,
+    allow_seen: Annotated[bool, option("--allow-seen", None, "Keep items that the user already has.")] = False,
+    explain: Annotated[bool, option("--explain", None, "Give reasons with --all and --out too.")] = False,
+    relation: Annotated[
+        str | None, option("--relation", "R", "Default: the one in the recipe's recommend table.")
+    ] = None,
+    out: OutFile = None,
+) -> None:
+    """Recommend items to a user, to a visitor, or to everyone."""
+    if (user is not None) + everyone + bool(history) != 1:
+        raise AgheError("Give one of: an ID, --all, or --history.")
+    visited: Path | list[str] | None = history and [one for ids in csv.reader(history) for one in ids]
+    if history and len(history[0]) < 250 and Path(history[0]).is_file():
+        visited = Path(history[0])
+    explain = explain or not (everyone or out)
+    frame = shared.open(seeded=True).recommend(
+        user, k, history=visited, among=among, allow_seen=allow_seen, explain=explain, relation=relation, out=out
+    )
+    _show(shared, frame, out)
+
+
+@command
+def similar(
+    shared: Shared,
+    node: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="An id, type:id or name.", show_default=False)
+    ] = None,
+    everyone: Annotated[bool, option("--all", None, "List the nearest to each node of a type.")] = False,
+    k: K = 10,
+    type: Type = None,
+    composition: Composition = None,
+    out: OutFile = None,
+) -> None:
+    """List the nodes nearest to one."""
+    if (node is not None) == everyone:
+        raise AgheError("Give either an ID or --all.")
+    _show(shared, shared.open(seeded=True).similar(node, k, type=type, composition=composition, out=out), out)
+
+
+@command
+def search(
+    shared: Shared,
+    query: Annotated[str, typer.Argument(metavar="TEXT", help="What to look for.", show_default=False)],
+    k: K = 10,
+    type: Type = None,
+) -> None:
+    """Find nodes by the meaning of their text."""
+    _show(shared, shared.open(seeded=True).search(query, k, type=type), None)
+
+
+@command
+def add(
+    shared: Shared,
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="New rows, with the columns of their table.", show_default=False)
+    ],
+    table: Annotated[
+        str | None, option("--table", "NAME", "The recipe's table. Default: the one whose columns match.")
+    ] = None,
+) -> None:
+    """Give new items vectors, and leave all others as they are."""
+    shared.show({"embeddings": [found.info for found in shared.open().add(file, table)]}, text.carried)
+
+
+@command
+def update(shared: Shared) -> None:
+    """Follow changed tables: encode only what is new, and keep the vectors in their space."""
+    shared.show({"embeddings": [found.info for found in shared.open().update()]}, text.carried)
+
+
+@command
+def report(
+    shared: Shared,
+    out: Annotated[Path | None, option("--out", "FILE", "Default: report.html in the workspace.")] = None,
+) -> None:
+    """Write one HTML file of what has been computed."""
+    shared.show({"report": str(shared.open().report(out))}, lambda found: f"Report: {found['report']}")
+
+
+@command
+def info(shared: Shared) -> None:
+    """Show what a workspace holds."""
+    shared.show(shared.open().info(), text.info)
+
+
+@command
+def clean(
+    shared: Shared, dry_run: Annotated[bool, option("--dry-run", None, "Only say what would be removed.")] = False
+) -> None:
+    """Remove the results of earlier graphs and settings. Exports and additions stay."""
+    project = shared.open()
+    if not dry_run:
+        log.info(text.cleaned(project.clean(dry_run=True)))
+    shared.show(project.clean(dry_run), text.cleaned)
+
+
+def _show(shared: Shared, frame: "pd.DataFrame", out: Path | None) -> None:
+    if out:
+        shared.show({"out": str(out)}, lambda _: f"Wrote {out}")
+    else:
+        shared.show({"results": frame.to_dict("records")}, text.ranking)

@@ -1,0 +1,100 @@
+"""The part of the Python API that returns ranked lists."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from aghe.errors import AgheError, check_choice
+from aghe.export.rankings import write_ranking
+from aghe.pipeline import serving
+from aghe.pipeline.context import Context
+from aghe.pipeline.job import Job
+from aghe.tables.formats import read_lines
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Value = TypeVar("Value")
+Ids = Sequence[Any] | Path | None
+
+
+class Rankings:
+    """Each list has source, target, rank, score and name. With `out`, it is written to that CSV or Parquet file in
+    pieces, and only its first piece is returned."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._warm: dict[Any, tuple[Any, Any]] = {}
+
+    def recommend(
+        self,
+        user: Any = None,
+        k: int = 10,
+        *,
+        history: Ids = None,
+        among: Ids = None,
+        allow_seen: bool = False,
+        explain: bool = False,
+        relation: str | None = None,
+        out: str | Path | None = None,
+    ) -> "pd.DataFrame":
+        """For one user, for a visitor's `history` (oldest first), or with neither for everyone. A Path has an id a line."""
+        from aghe.pipeline.recommending import Request, Shop
+
+        if user is not None and history is not None:
+            raise AgheError("Give a user or a history, not both.")
+        request = Request(serving.checked_k(k), _ids(among), allow_seen, explain)
+        shop = self._kept(("shop", relation), lambda job: Shop(job, relation))
+        if user is not None:
+            return _frame([shop.for_user(str(user), request)], out)
+        if history is not None:
+            return _frame([shop.for_history(_ids(history) or [], request)], out)
+        return _frame(shop.for_rows(np.arange(shop.model.links.shape[0]), request), out)
+
+    def similar(
+        self,
+        node: Any = None,
+        k: int = 10,
+        *,
+        type: str | None = None,
+        composition: str | None = None,
+        out: str | Path | None = None,
+    ) -> "pd.DataFrame":
+        """The nearest nodes of `type` to one given by id, type:id or name; with no node, to each node of `type`."""
+        context, k = self._context, serving.checked_k(k)
+        index = self._kept(
+            ("index", composition), lambda job: serving.Neighbours(job, context.embeddings(job, composition)[0])
+        )
+        if type is not None:
+            check_choice("node type", type, index.job.graph.nodes)
+        if node is not None:
+            return _frame([index.of_node(str(node), k, type)], out)
+        with context.runtime.thread_limit():
+            return _frame(index.of_all(type or index.job.main_types()[0], k), out)
+
+    def search(self, text: str, k: int = 10, *, type: str | None = None) -> "pd.DataFrame":
+        """The nodes whose text is nearest in meaning."""
+        with self._context.working() as job:
+            return _frame([serving.search(job, text, serving.checked_k(k), type)], None)
+
+    def _kept(self, name: Any, make: Callable[[Job], Value]) -> Value:
+        """Held in memory until a command changes the workspace's state."""
+        workspace = self._context.workspace
+        if name not in self._warm or self._warm[name][0] != workspace.state():
+            with self._context.working() as job:
+                made = make(job)
+            self._warm[name] = workspace.state(), made
+        return self._warm[name][1]
+
+
+def _ids(given: Ids) -> list[Any] | None:
+    if given is None:
+        return None
+    return read_lines(given) if isinstance(given, Path) else [given] if isinstance(given, str) else list(given)
+
+
+def _frame(tables: Iterable[pa.Table], out: str | Path | None) -> "pd.DataFrame":
+    return (pa.concat_tables(tables) if out is None else write_ranking(tables, Path(out))).to_pandas()

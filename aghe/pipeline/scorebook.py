@@ -1,0 +1,61 @@
+"""evaluation.json and evaluation.csv: every score so far for the present graph and settings."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from aghe.files import digest_of, read_json, replacing, write_json
+from aghe.pipeline.job import Job
+
+Rows = Mapping[str, Sequence[dict[str, Any]]]
+
+NAMING = (
+    "task",
+    "node_type",
+    "relation",
+    "protocol",
+    "composition",
+    "classifier",
+    "model",
+    "tune",
+    "seed",
+    "seeds",
+    "k",
+)
+
+
+def _context(job: Job) -> str:
+    state = job.workspace.state()
+    return digest_of([job.context, state.get("images"), state.get("carried") or {}])
+
+
+def saved_scores(job: Job) -> dict[str, list[dict[str, Any]]]:
+    with suppress(FileNotFoundError, ValueError):
+        saved = read_json(job.workspace.path / "evaluation.json")
+        if saved.pop("context", None) == _context(job):
+            return saved
+    return {}
+
+
+def save_scores(job: Job, report: Rows) -> list[Path]:
+    """A row replaces an earlier one of the same name. Rows of another graph or other settings make way."""
+    paths = [job.workspace.path / f"evaluation.{suffix}" for suffix in ("json", "csv")]
+    with job.workspace.lock("evaluation"):
+        book = saved_scores(job)
+        for section, rows in report.items():
+            named = {
+                str([row.get(key) for key in (*NAMING, "a", "b", "of", "change")]): row
+                for row in [*book.get(section, []), *rows]
+            }
+            book[section] = list(named.values())
+        write_json(paths[0], book | {"context": _context(job)})
+        scored = [*book.get("results", []), *book.get("baselines", [])]
+        numeric = [key for row in scored for key, value in row.items() if isinstance(value, float)]
+        columns = [key for key in dict.fromkeys([*NAMING, *numeric, "method"]) if any(key in row for row in scored)]
+        with replacing(paths[1]) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, columns, extrasaction="ignore")
+            writer.writeheader()
+            writer.writerows(scored)
+    return paths

@@ -1,0 +1,147 @@
+"""Weights for the signals: a softmax over items, fitted so that held-out links are likely."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_softmax
+
+from aghe.linalg import sample_rows
+from aghe.tasks.recommend.links import Links
+from aghe.tasks.recommend.signals import EVERYONE, Signal
+
+SCORES_AT_ONCE = 500_000
+MAX_USERS = 2000
+MAX_SCORES = 2e8  # Users times items that a fit looks at.
+LIKELY, RANDOM = 250, 250  # Items a user in a fit, beside the held-out ones.
+MAX_ANSWERS = 50
+PENALTY = 2.0
+
+Weights = dict[str, list[float]]  # For each signal and history: of its standard score, and of that compressed.
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores the items of one pool, warm or cold. `known` is False for a visitor who is not in the graph."""
+
+    signals: Sequence[Signal]
+    links: Links
+    pool: np.ndarray
+    known: bool = True
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{signal.name}: {history}" for signal in self.signals for history in signal.histories]
+
+    def standard_scores(self, users: np.ndarray) -> Iterator[np.ndarray]:
+        """For each of `names`, users by pool, with each row's mean 0 and deviation 1."""
+        for signal in self.signals:
+            for history in signal.histories:
+                rows = users[:1] if history == EVERYONE else users
+                scores = signal.scores(history, self.links, rows, self.known)
+                scores = scores.take(self.pool, axis=1)
+                scores -= scores.mean(axis=1, keepdims=True)
+                spread = np.sqrt(np.einsum("ij,ij->i", scores, scores) / len(self.pool))
+                scores *= np.where(spread > 1e-9, 1 / np.maximum(spread, 1e-9), 0)[:, None]
+                yield scores
+
+    def logits(self, users: np.ndarray, weights: Weights) -> np.ndarray:
+        total = np.zeros((len(users), len(self.pool)), np.float32)
+        for name, scores in zip(self.names, self.standard_scores(users), strict=True):
+            plain, compressed = weights.get(name) or first_guess(name)
+            total += np.float32(compressed) * compress(scores) + np.float32(plain) * scores
+        return total
+
+
+def compress(scores: np.ndarray) -> np.ndarray:
+    """Like a logarithm for large scores, which sparse signals have, but quick."""
+    return scores / np.sqrt(1 + np.abs(scores))
+
+
+def first_guess(name: str) -> list[float]:
+    """The weights that a fit is drawn towards, and that stand where there is too little to fit on."""
+    return [
+        0.0,
+        {"ease: all": 0.6, "neighbours: all": 0.4, "popular: everyone": 0.4, "content: all": 0.4}.get(name, 0.05),
+    ]
+
+
+def batches(users: np.ndarray, items: int) -> list[np.ndarray]:
+    size = max(8, SCORES_AT_ONCE // items)
+    return [users[start : start + size] for start in range(0, len(users), size)]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """For each user, some items: their features, the log of how many items each stands for, and the answers' shares."""
+
+    names: list[str]
+    features: np.ndarray
+    offsets: np.ndarray
+    wanted: np.ndarray
+
+    @classmethod
+    def draw(cls, scorer: Scorer, answers: sparse.csr_array, seed: int) -> "Examples":
+        names, pool, rng = scorer.names, scorer.pool, np.random.default_rng(seed)
+        answers = answers[:, pool]
+        users = np.flatnonzero((np.diff(answers.indptr) > 0) & (np.diff(scorer.links.starts) > 0))
+        users = users[sample_rows(len(users), seed, int(np.clip(MAX_SCORES / max(1, len(pool)), 200, MAX_USERS)))]
+        width = min(len(pool), MAX_ANSWERS + LIKELY + RANDOM)
+        features = np.zeros((len(users), width, 2 * len(names)), np.float32)
+        offsets, wanted = np.zeros((2, len(users), width), np.float32)
+        for rows in batches(np.arange(len(users)), max(1, len(pool))):
+            scores = [np.broadcast_to(found, (len(rows), len(pool))) for found in scorer.standard_scores(users[rows])]
+            guess = sum(
+                (compress(found) * np.float32(first_guess(name)[1]) for name, found in zip(names, scores, strict=True)),
+                np.zeros((len(rows), len(pool)), np.float32),
+            )
+            seen = scorer.links.seen[users[rows]][:, pool].toarray()
+            guess[seen] = -np.inf
+            for place, row in enumerate(rows):
+                own = rng.permutation(answers.indices[answers.indptr[users[row]] : answers.indptr[users[row] + 1]])[
+                    :MAX_ANSWERS
+                ]
+                guess[place, own] = np.inf
+                sure = min(width, len(own) + LIKELY)
+                order = np.argpartition(-guess[place], sorted({len(own) - 1, sure - 1}))
+                chosen = np.concatenate(
+                    [order[:sure], order[sure:][rng.choice(len(pool) - sure, width - sure, replace=False)]]
+                )
+                features[row, :, 0::2] = np.column_stack([found[place, chosen] for found in scores]) if scores else 0
+                offsets[row, sure:] = np.log(max(1, len(pool) - sure) / max(1, width - sure))
+                offsets[row, seen[place, chosen] & (np.arange(width) >= len(own))] = -1e4
+                wanted[row, : len(own)] = len(own) ** -0.5
+        features[..., 1::2] = compress(features[..., 0::2])
+        return cls(names, features, offsets, wanted)
+
+    def fit(self, leave_out: Sequence[str] = ()) -> Weights:
+        """Newton's method, which needs no tuning and few steps for so few weights."""
+        names = [name for name in self.names if name not in leave_out]
+        if not names or not self.features.size:
+            return {}
+        features = self.features[..., np.repeat([name in names for name in self.names], 2)]
+        flat, sizes = (features.reshape(-1, 2 * len(names)), self.wanted.sum(axis=1, keepdims=True))
+        prior = weights = np.ravel([first_guess(name) for name in names])
+        penalty = PENALTY * np.tile([10.0, 1.0], len(names))
+
+        def loss_and_chances(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            logits = (flat @ weights.astype(np.float32)).reshape(self.offsets.shape) + self.offsets
+            logs = log_softmax(logits, axis=1)
+            return float(penalty @ (weights - prior) ** 2 / 2 - (self.wanted * logs).sum(dtype=np.float64)), np.exp(
+                logs
+            )
+
+        for _ in range(20):
+            loss, chances = loss_and_chances(weights)
+            gradient = (sizes * chances - self.wanted).ravel() @ flat + penalty * (weights - prior)
+            spread = flat * np.sqrt(sizes * chances).reshape(-1, 1)
+            means = (chances[:, None] @ features)[:, 0] * np.sqrt(sizes)
+            step = np.linalg.solve(spread.T @ spread - means.T @ means + np.diag(penalty), gradient)
+            scale = next(
+                (scale for scale in 0.5 ** np.arange(8) if loss_and_chances(weights - scale * step)[0] <= loss), 0
+            )
+            weights = weights - scale * step
+            if scale * (gradient @ step) < 1e-5 * loss:
+                break
+        return dict(zip(names, weights.reshape(-1, 2).tolist(), strict=True))
