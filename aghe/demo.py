@@ -84,9 +84,9 @@ def write_catalogue(folder: Path, concerts: int = 400, seed: int = 0) -> Path:
             _poster(hint(style, 0.6), rng).save(folder / "posters" / f"c{number:03}.png")
     _write(folder / "concerts.csv", ["id", "title", "blurb", "musicians", "price", "weekday", "style"], rows)
 
-    visits = []
+    visits, fame = [], rng.lognormal(0, 0.8, concerts)
     for visitor in range(concerts // 2):
-        chances = np.where(style_of == visitor % len(styles), 4.0, 1.0)
+        chances = fame * np.where(style_of == visitor % len(styles), 10, 1)
         for concert in rng.choice(concerts, min(concerts, 10), replace=False, p=chances / chances.sum()):
             day = np.datetime64("2024-01-01") + int(rng.integers(365))
             visits.append([f"v{visitor:03}", f"c{concert:03}", rng.integers(1, 6), day])

@@ -39,6 +39,7 @@ class Runtime:
     threads: int = field(default_factory=available_cores)
     offline: bool = False
     show_progress: bool = False
+    ray: str | None = None  # The address of a cluster that backbones run on, or "local".
 
     def __post_init__(self) -> None:
         check_choice("device", self.device, DEVICES)
@@ -81,10 +82,13 @@ class Runtime:
 
         with ThreadPoolExecutor(self.threads) as pool, threadpool_limits(1, user_api="blas"):
             running: deque[Future[Value]] = deque()
-            for number, item in enumerate(items, start=1):
-                running.append(pool.submit(function, item))
-                while len(running) > (self.threads if number < len(items) else 0):
-                    yield running.popleft().result()
+            try:
+                for number, item in enumerate(items, start=1):
+                    running.append(pool.submit(function, item))
+                    while len(running) > (self.threads if number < len(items) else 0):
+                        yield running.popleft().result()
+            finally:
+                pool.shutdown(cancel_futures=True)
 
     def limit_numba_threads(self) -> None:
         import numba

@@ -62,6 +62,7 @@ class Shared:
         int | None, _shared("--seed", metavar="N", help="Of the embedding; for evaluate and predict, of the folds.")
     ] = None
     offline: Annotated[bool, _shared("--offline", help="Download nothing.")] = False
+    ray: Annotated[str | None, _shared("--ray", metavar="ADDRESS", help='Encode on a Ray cluster, or "local".')] = None
     as_json: Annotated[bool, _shared("--json", help="Print the result as JSON.")] = False
 
     def settings(self, seeded: bool = True) -> dict[str, Any]:
@@ -74,7 +75,9 @@ class Shared:
     def runtime(self) -> "Runtime":
         from aghe.runtime import Runtime, available_cores
 
-        return Runtime(self.device, available_cores() if self.threads is None else self.threads, self.offline, True)
+        return Runtime(
+            self.device, available_cores() if self.threads is None else self.threads, self.offline, True, self.ray
+        )
 
     def build(self, recipe: str | Path | None, data: Path | None) -> "Project":
         from aghe.pipeline.project import Project

@@ -5,21 +5,20 @@ different spaces are joined side by side.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from aghe.block import Block, State
+from aghe.block import Block
 from aghe.compose.fusion import Piece
 from aghe.compose.metapath2vec import walk_cycles
-from aghe.compose.propagate import along, neighbour_mean, peer_mean
+from aghe.compose.propagate import along, neighbour_mean
 from aghe.compose.tensors import Selection, select_paths, tensors
 from aghe.compose.walks import entries
 from aghe.graph.graph import Graph
 from aghe.graph.schema import Metapath, Step, path_name
-from aghe.linalg import add_scaled, centre_and_scale, sample_rows
 from aghe.recipe.recipe import Recipe
 
 Spaces = Mapping[str, Block]
@@ -49,12 +48,12 @@ class Composer:
         while borrowed := {
             name: spaces
             for name in self.graph.nodes
-            if name not in known and (spaces := self._means(self.graph.schema.steps_from(name), known, {}))
+            if name not in known and (spaces := self.means(self.graph.schema.steps_from(name), known, {}))
         }:
             known |= borrowed
         return known
 
-    def _means(self, steps: list[Step], features: Mapping[str, Spaces], own: Spaces) -> dict[str, Block]:
+    def means(self, steps: list[Step], features: Mapping[str, Spaces], own: Spaces) -> dict[str, Block]:
         sources: dict[str, list[tuple[csr_array, Block]]] = {space: [] for space in own}
         for step in steps:
             for space, block in features.get(step.end, {}).items():
@@ -66,7 +65,7 @@ class Composer:
 
     def _agg(self, node_type: str) -> Iterator[Piece]:
         """AGHE, equation 4."""
-        means = self._means(self.graph.schema.steps_from(node_type), self.features, self.features.get(node_type, {}))
+        means = self.means(self.graph.schema.steps_from(node_type), self.features, self.features.get(node_type, {}))
         return (Piece(space, block) for space, block in means.items())
 
     def _metapath(self, node_type: str) -> Iterator[Piece]:
@@ -106,55 +105,6 @@ class Composer:
                 ends, shape = self.graph.leaving(step), (len(self.graph.nodes[node_type]), len(block.values))
                 incidence = csr_array((np.ones(len(ends[0]), np.float32), ends), shape=shape)
                 yield Piece(f"{step.name}:{space}", neighbour_mean([(incidence, block)]))
-
-    def full(self, node_type: str, scalers: State) -> Iterator[Piece]:
-        """Own features drawn towards their peers', then the peers', the neighbours', edge features and MetaPath2Vec.
-
-        Uses the `scalers` that it finds, and adds those that it fits.
-        """
-        settings, graph, own = self.recipe.full, self.graph, self.features.get(node_type, {})
-        steps = graph.schema.steps_from(node_type)
-        direct = [graph.adjacency(step) for step in steps if step.end == node_type]
-        shared = [(graph.adjacency(step), graph.adjacency(step.reversed())) for step in steps if step.end != node_type]
-        foreign = {
-            name: {space: block for space, block in spaces.items() if space not in own}
-            for name, spaces in self.features.items()
-        }
-        others = [
-            *(Piece(space, block) for space, block in self._means(steps, foreign, {}).items()),
-            *self._edges(node_type),
-        ]
-
-        def weight(name: str) -> float:
-            return settings.weight(self.ingredients.modalities.get(name.rpartition(":")[2], ""))
-
-        def scaled(name: str, block: Block, centred: bool) -> np.ndarray:
-            if name not in scalers:
-                rows = np.flatnonzero(block.present) if centred else np.arange(len(block.present))
-                scalers[f"{name}.mean"], scalers[name] = centre_and_scale(block.values[rows[sample_rows(len(rows), 0)]])
-            values = block.values - scalers[f"{name}.mean"] if centred else block.values
-            values *= block.present[:, None] * np.float32(scalers[name])
-            return values
-
-        total = sum(map(weight, own)) or 1
-        around = settings.neighbours / (total * bool(own) + sum(weight(piece.name) for piece in others) or 1)
-        for space, block in own.items():
-            if not weight(space):
-                continue
-            values, present = scaled(space, block, centred=True), block.present
-            if steps:
-                peers = peer_mean(direct, shared, values)
-                scaled(f"peers.{space}", peers, centred=False)
-                if around:
-                    yield Piece(f"peers.{space}", peers, around * weight(space))
-                add_scaled(values, settings.peers, peers.values)
-                present = present | (peers.present & (settings.peers > 0))
-            yield Piece(f"own.{space}", Block(values, present), weight(space) / total)
-        for piece in others:
-            if around * weight(piece.name):
-                yield replace(piece, name=f"around.{piece.name}", share=around * weight(piece.name))
-        for piece in self._metapath(node_type) if settings.metapath else ():
-            yield replace(piece, share=settings.metapath)
 
     def _along(self, path: Metapath, block: Block) -> Block:
         return along([self.graph.adjacency(step) for step in path], block)

@@ -7,6 +7,7 @@ import numpy as np
 
 from aghe.block import Block, State
 from aghe.compose.blocks import Composer
+from aghe.compose.full import Full
 from aghe.compose.fusion import Piece, Pieces, fit_fusion, fuse
 
 JOINED, SCALERS = "joined", "scalers"
@@ -19,19 +20,18 @@ def compose(
     """Uses the fitted `states` that it finds, and adds those that it fits. A block with nothing in it is left out."""
     rows, recipe = len(composer.graph.nodes[node_type]), composer.recipe
 
-    def fused(name: str, pieces: Pieces, width: int | None) -> Block:
+    def fused(name: str, pieces: Pieces, width: int | None, flatten: float = 0) -> Block:
         if rows <= KEPT_ROWS:
             pieces = partial(iter, list(pieces()))
         if name not in states:
-            states[name] = fit_fusion(pieces, width, recipe.seed, scaled=recipe.scaling != "none")
+            states[name] = fit_fusion(pieces, width, recipe.seed, recipe.scaling != "none", flatten)
         return fuse(states[name], pieces, rows)
 
     def block_of(name: str) -> Block:
         width = dim if len(blocks) == 1 else None
         if name == "full":
-            return fused(
-                name, partial(composer.full, node_type, states.setdefault(SCALERS, {})), width or recipe.full.dim
-            )
+            full = Full(composer, node_type, states.setdefault(SCALERS, {}))
+            return fused(name, full.pieces, width or recipe.full.dim, recipe.full.flatten)
         return fused(name, partial(composer.pieces, name, node_type), width)
 
     parts = [Piece(name, block_of(name)) for name in blocks]

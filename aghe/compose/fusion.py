@@ -22,8 +22,11 @@ class Piece:
 Pieces = Callable[[], Iterable[Piece]]
 
 
-def fit_fusion(pieces: Pieces, dim: int | None, seed: int, scaled: bool = True) -> State:
-    """If `scaled`, the result has a total variance of 1. A missing row stands at its piece's mean."""
+def fit_fusion(pieces: Pieces, dim: int | None, seed: int, scaled: bool = True, flatten: float = 0) -> State:
+    """If `scaled`, the result has a total variance of 1. A missing row stands at its piece's mean.
+
+    `flatten` divides each axis by that power of its variance, so that the first few do not decide every distance.
+    """
     state: State = {"pieces": []}
     samples = []
     for piece in pieces():
@@ -42,7 +45,9 @@ def fit_fusion(pieces: Pieces, dim: int | None, seed: int, scaled: bool = True) 
     if dim is not None:
         joined = np.hstack(samples)
         axes = principal_axes(joined, dim, seed)
-        variance = float(np.square(joined @ axes).sum(dtype=np.float64)) / len(joined)
+        spreads = np.square(joined @ axes).mean(axis=0, dtype=np.float64)
+        factors = (spreads / (spreads.max(initial=0) or 1) + 1e-4) ** -flatten
+        axes, variance = (axes * factors).astype(np.float32), float(spreads @ factors**2)
         # A type with little content still gets the width that was asked for.
         state["axes"] = np.pad(axes, [(0, 0), (0, dim - axes.shape[1])])
     for entry in state["pieces"]:

@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,14 @@ import torch
 
 from aghe.cache import Cache
 from aghe.encode.autoencoder import Autoencoder
-from aghe.encode.backbone import cached_vectors, load, load_network, mean_by_row, mixed_precision
-from aghe.encode.hub import identify, model_folder
+from aghe.encode.backbone import Backbone, cached_vectors, load, mean_by_row
+from aghe.encode.hub import identify
 from aghe.errors import AgheError, counted
 from aghe.files import digest_of, read_json
 from aghe.linalg import unit_rows
 from aghe.recipe.settings import TextSettings
-from aghe.runtime import Runtime
 
-TOKENS_PER_PASS = {"cpu": 2048, "mps": 8192, "cuda": 65_536}
+TOKENS_PER_PASS = {"cpu": 1024, "mps": 8192, "cuda": 32_768}
 
 log = logging.getLogger(__name__)
 
@@ -37,25 +37,22 @@ class TextEncoder(Autoencoder):
         # Texts of like length share a batch, so little of it is padding.
         items = dict(sorted(zip(digests, texts, strict=True), key=lambda item: -len(item[1])))
         cache = Cache(f"vectors/text-{digest_of([model.revision, settings.stated_prefix(), settings.precision])}")
-
-        def encode(batches: list[list[str]]) -> Iterator[np.ndarray]:
-            return map(TextBackbone(model_folder(model, self.runtime.offline), settings, self.runtime), batches)
-
-        vectors = cached_vectors(items, cache, encode, self.runtime, "texts", batch=512)
+        vectors = cached_vectors(items, TextBackbone, model, settings, cache, self.runtime)
         return np.stack([vectors[digest] for digest in digests])
 
 
-class TextBackbone:
+class TextBackbone(Backbone):
     """A text longer than the model's window is read in several, and their vectors are averaged by length."""
 
-    def __init__(self, folder: Path, settings: TextSettings, runtime: Runtime) -> None:
-        self.settings, self.device = settings, runtime.torch_device()
-        network, _ = load_network(folder)
-        if hasattr(network, "text_model"):
-            raise AgheError(f'text.encoder = "{settings.encoder}" pairs images with captions. Use a text model.')
-        self.network = (network.get_encoder() if network.config.is_encoder_decoder else network).to(self.device)
-        if network.main_input_name != "input_ids":
+    unit, batch_sizes = "texts", (64, 512)
+
+    def __init__(self, folder: Path, settings: TextSettings, device: torch.device) -> None:
+        super().__init__(folder, settings, device)
+        network, self.tokenizing = self.network, threading.Lock()
+        if hasattr(network, "text_model") or network.main_input_name != "input_ids":
             raise AgheError(f'text.encoder = "{settings.encoder}" is not a text model.')
+        self.network = network.get_encoder() if network.config.is_encoder_decoder else network
+        self.place()
         self.tokenizer = load("AutoTokenizer", folder)
         # sentence-transformers keeps the window and the pooling that a model was trained with in files of its own.
         limit = min(self.tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", 512), 512)
@@ -68,15 +65,16 @@ class TextBackbone:
         }
         self.pooling = pooling.get("pooling_mode") or next((m for m, key in modes.items() if pooling.get(key)), "mean")
 
-    def __call__(self, texts: list[str]) -> np.ndarray:
-        tokens = self.tokenizer(
-            [self.settings.stated_prefix() + text for text in texts],
-            truncation=True,
-            max_length=self.window,
-            return_overflowing_tokens=True,
-            return_attention_mask=False,
-            return_token_type_ids=False,
-        )
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        with self.tokenizing:
+            tokens = self.tokenizer(
+                [self.settings.stated_prefix() + text for text in texts],
+                truncation=True,
+                max_length=self.window,
+                return_overflowing_tokens=True,
+                return_attention_mask=False,
+                return_token_type_ids=False,
+            )
         windows, per_text = tokens["input_ids"], np.bincount(tokens["overflow_to_sample_mapping"])
         if long := int((per_text > 1).sum()):
             log.info("%s past the model's %d tokens: read in full, in pieces.", counted(long, "text"), self.window)
@@ -95,7 +93,7 @@ class TextBackbone:
             row[: len(window)] = window
         lengths = torch.tensor([max(1, len(window)) for window in windows], device=self.device)
         mask = torch.arange(ids.shape[1], device=self.device) < lengths[:, None]
-        with torch.inference_mode(), mixed_precision(self.device, self.settings.precision):
+        with torch.inference_mode(), self.precision():
             output = self.network(input_ids=torch.from_numpy(ids).to(self.device), attention_mask=mask.long())
         states = output.last_hidden_state.float()
         match self.pooling:

@@ -1,14 +1,15 @@
-"""The training loop that all autoencoders share."""
+"""What all torch code shares: seeding, precision, memory, and the autoencoders' training loop."""
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
 from aghe.block import State
+from aghe.errors import AgheError
 from aghe.runtime import Runtime
 
 Network = TypeVar("Network", bound=torch.nn.Module)
@@ -22,6 +23,31 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+def cpu_has_bfloat16() -> bool:
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def mixed_precision(device: torch.device, precision: str) -> AbstractContextManager[Any]:
+    """16-bit products wherever the hardware has them: on CUDA, and on CPUs with bfloat16 instructions."""
+    if device.type == "cuda":
+        kind = torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        return torch.autocast("cuda", kind, enabled=precision == "auto")
+    native = device.type == "cpu" and cpu_has_bfloat16()
+    return torch.autocast("cpu", torch.bfloat16, enabled=native and precision == "auto")
+
+
+def shrinking(function: Callable[[Any], np.ndarray], batch: Any) -> np.ndarray:
+    """`function(batch)`, in ever smaller halves for as long as the GPU runs out of memory."""
+    try:
+        return function(batch)
+    except torch.OutOfMemoryError:
+        if len(batch) < 2:
+            raise AgheError("The GPU has too little free memory for even one input. Use --device cpu.") from None
+    # Outside the handler, the failed attempt's tensors have been let go.
+    torch.cuda.empty_cache()
+    return np.concatenate([shrinking(function, half) for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :])])
 
 
 def train(
@@ -67,5 +93,8 @@ def restore(build: Callable[[], Network], state: State, device: torch.device) ->
 
 
 def in_batches(function: Callable[[slice], torch.Tensor], rows: int, batch: int) -> np.ndarray:
-    with torch.inference_mode():
-        return np.concatenate([function(slice(at, at + batch)).cpu().numpy() for at in range(0, rows, batch)])
+    def run(span: range) -> np.ndarray:
+        with torch.inference_mode():
+            return function(slice(span.start, span.stop)).cpu().numpy()
+
+    return np.concatenate([shrinking(run, range(at, min(at + batch, rows))) for at in range(0, rows, batch)])

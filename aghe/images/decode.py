@@ -1,5 +1,6 @@
 """An image file as upright RGB pixels, whatever its name says it is."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,15 @@ MAX_PIXELS = 80_000_000
 
 
 class UnreadableImage(AgheError):
-    def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(f"{path} has changed or gone while aghe was reading it ({cause}). Run embed again.")
+    def __init__(self, path: Path | bytes, cause: str) -> None:
+        super().__init__(f"{path!s:.200} has changed or gone while aghe was reading it ({cause}). Run embed again.")
         self.cause = cause
 
 
-def open_rgb(path: Path, at_least: int = 512) -> Image.Image:
+def open_rgb(path: Path | bytes, at_least: int = 512) -> Image.Image:
     """A large JPEG is decoded at a fraction of its size, no smaller than `at_least` pixels a side."""
     try:
-        with Image.open(path, formats=FORMATS) as file:
+        with Image.open(io.BytesIO(path) if isinstance(path, bytes) else path, formats=FORMATS) as file:
             if file.width * file.height > MAX_PIXELS and file.format not in ("JPEG", "MPO"):
                 raise Image.DecompressionBombError
             file.draft(None, (at_least, at_least))

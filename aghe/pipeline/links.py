@@ -19,6 +19,7 @@ from aghe.pipeline.walks import walks_key, walks_result
 from aghe.tasks.recommend import signals
 from aghe.tasks.recommend.baselines import Exam, baselines, tune_ease
 from aghe.tasks.recommend.blend import Examples, Scorer
+from aghe.tasks.recommend.content import ItemContent
 from aghe.tasks.recommend.links import Links, Target
 from aghe.tasks.recommend.metrics import METRICS, Ranker
 from aghe.tasks.recommend.model import Recommender
@@ -54,29 +55,27 @@ class Training:
         )
 
     @cached_property
-    def bases(self) -> dict[str, np.ndarray]:
+    def content(self) -> ItemContent:
         """From the graph without the interactions, so that an item looks the same with links as without."""
         job, items = self.job, self.target.items
         for name in self.target.siblings(job.graph.schema):
             job = job.without_relation(name)
         own = [part for part in parts_of(job, "nodes") if part.owner == items]
-        vectors = {"content": embed(job, "full")[items]} if own or job.graph.schema.steps_from(items) else {}
-        # A year or a category would drown among hundreds of text and image dimensions, so they get a kernel of their own.
-        if facts := load_features(job, [part for part in own if part.modality in ("numbers", "categories")]):
-            vectors["facts"] = np.hstack([block.values for block in facts[items].values()])
-        return signals.content_bases(vectors, job.recipe.seed)
+        fused = embed(job, "full")[items] if own or job.graph.schema.steps_from(items) else None
+        values = {part.name: load_features(job, [part])[items][part.space].values for part in own}
+        facts = [values.pop(name) * factor for name, factor in (("numbers", 2), ("categories", 1)) if name in values]
+        documents = job.graph.nodes[items].words()
+        return ItemContent.of(
+            fused, np.hstack(facts) if facts else None, values, documents, self.links, job.recipe.seed
+        )
 
     def signals(self, job: Job, links: Links, ease_penalty: float | None, cold_only: bool = False) -> list[Signal]:
         job.runtime.limit_numba_threads()
-        found = [*signals.graph_signals(job.graph, self.target, links), *signals.content_signals(self.bases, links)]
+        found = [*signals.graph_signals(job.graph, self.target, links), *self.content.signals(links)]
         if cold_only:
             return [signal for signal in found if signal.for_cold]
         walked = Block.load(walks_result(job).folder / self.target.items).values
         return [*signals.collaborative_signals(links, ease_penalty), *signals.walk_signals(walked, links), *found]
-
-    def uses_embeddings(self, signal: str) -> bool:
-        name = signal.partition(":")[0].rpartition(" by ")[2]
-        return name == "walks" or name.removesuffix(" kernel") in ("content", "facts")
 
     @cached_property
     def tuning(self) -> dict[str, Any]:
@@ -106,14 +105,14 @@ class Training:
                 self.signals(job, exam.links, _penalty(found), pool == "cold"), exam.links, np.flatnonzero(members)
             )
             examples = Examples.draw(scorer, answers, seed)
-            found[pool] = [examples.fit(), examples.fit(list(filter(self.uses_embeddings, examples.names)))]
+            found[pool] = [examples.fit(), examples.fit([signal.name for signal in scorer.signals if signal.embedded])]
         return found
 
     @cached_property
     def recommenders(self) -> dict[str, Recommender]:
         tuning = self.tuning
         every = self.signals(self.job, self.links, _penalty(tuning))
-        kinds = {BLEND: every, PLAIN_BLEND: [signal for signal in every if not self.uses_embeddings(signal.name)]}
+        kinds = {BLEND: every, PLAIN_BLEND: [signal for signal in every if not signal.embedded]}
         return {
             name: Recommender(
                 self.links, chosen, tuning["warm"][index], tuning["cold"][index], tuning["cold_rate"] or 1e-6

@@ -68,7 +68,7 @@ class SehgnnSettings(Strict):
     max_paths: int = Field(default=64, ge=1, le=1000)
     memory_gb: float = Field(default=2, gt=0)
     label_hops: int = Field(default=2, ge=0, le=8)
-    features: int = Field(default=256, ge=1)
+    features: int = Field(default=128, ge=1)
     width: int = Field(default=64, ge=4, le=4096)
     with_full: bool = True
     members: int = Field(default=1, ge=1, le=32)
@@ -96,6 +96,8 @@ class EvaluateSettings(Strict):
 
 class FullSettings(Strict):
     dim: int = Field(default=256, ge=1, le=4096)
+    agreement: float = Field(default=0.5, ge=0)
+    flatten: float = Field(default=0.1, ge=0, le=0.5)
     peers: float = Field(default=0.4, ge=0)
     neighbours: float = Field(default=0.1, ge=0)
     metapath: float = Field(default=0.15, ge=0)

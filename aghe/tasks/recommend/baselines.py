@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from aghe.graph.graph import Graph
 from aghe.linalg import sample_rows
+from aghe.tasks.recommend.content import tfidf
 from aghe.tasks.recommend.links import HALF_LIVES, Links, Target
 from aghe.tasks.recommend.metrics import Ranker, measure
 from aghe.tasks.recommend.model import hide
@@ -26,7 +28,7 @@ class Exam:
     held: HeldOut
     within_one_type: bool
 
-    @property
+    @cached_property
     def answers(self) -> sparse.csr_array:
         answers = self.held.answers > self.links.seen
         answers = (
@@ -84,13 +86,5 @@ def baselines(
     yield "item-kNN", ranker_of(signals["neighbours"], "all", links)
     for name, (penalty, history) in ease_choices.items():
         yield name, ranker_of(Signal(name, [history], ease(links, penalty)), history, links)
-    if any(documents := graph.nodes[target.items].words()):
-        from sklearn.feature_extraction.text import TfidfVectorizer
-
-        from aghe.encode.words import words
-
-        if any(map(words, documents)):
-            matrix = sparse.csr_array(
-                TfidfVectorizer(analyzer=words, sublinear_tf=True, dtype=np.float32).fit_transform(documents)
-            )
-            yield "TF-IDF profile", ranker_of(Signal("tfidf", ["all"], [matrix, matrix.T.tocsr()]), "all", links)
+    if (matrix := tfidf(graph.nodes[target.items].words())) is not None:
+        yield "TF-IDF profile", ranker_of(Signal("tfidf", ["all"], [matrix, matrix.T.tocsr()]), "all", links)

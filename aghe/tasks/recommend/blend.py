@@ -16,7 +16,7 @@ MAX_USERS = 2000
 MAX_SCORES = 2e8  # Users times items that a fit looks at.
 LIKELY, RANDOM = 250, 250  # Items a user in a fit, beside the held-out ones.
 MAX_ANSWERS = 50
-PENALTY = 2.0
+PENALTY = 10.0
 
 Weights = dict[str, list[float]]  # For each signal and history: of its standard score, and of that compressed.
 
@@ -117,7 +117,7 @@ class Examples:
 
     def fit(self, leave_out: Sequence[str] = ()) -> Weights:
         """Newton's method, which needs no tuning and few steps for so few weights."""
-        names = [name for name in self.names if name not in leave_out]
+        names = [name for name in self.names if name.rpartition(": ")[0] not in leave_out]
         if not names or not self.features.size:
             return {}
         features = self.features[..., np.repeat([name in names for name in self.names], 2)]

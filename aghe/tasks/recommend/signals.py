@@ -1,6 +1,6 @@
 """The signals that a recommender blends. Each scores all items as a history times a chain of matrices."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -9,23 +9,22 @@ import numpy as np
 from scipy import sparse
 
 from aghe.graph.graph import Graph
-from aghe.linalg import centre_and_scale, rbf, row_normalised, sample_rows, unit_rows
+from aghe.linalg import row_normalised, unit_rows
 from aghe.tasks.recommend.links import HALF_LIVES, Links, Target
 
 EVERYONE = "everyone"  # In place of a history: the same scores for all users.
 USER = "user"  # In place of a history: the user's own row.
-LANDMARKS = 768
-BASIS_BYTES = 4e8
 
 
 @dataclass(frozen=True)
 class Signal:
-    """`for_cold` says whether it can score an item that has no links."""
+    """`for_cold` says whether it can score an item that has no links, and `embedded` whether it uses embeddings."""
 
     name: str
     histories: Sequence[str]
     chain: Sequence[Any]
     for_cold: bool = False
+    embedded: bool = False
 
     def scores(self, history: str, links: Links, users: np.ndarray, known: bool = True) -> np.ndarray:
         if history == EVERYONE:
@@ -76,7 +75,7 @@ def _same_period(links: Links, periods: int = 64) -> list[Any]:
 
 def graph_signals(graph: Graph, target: Target, links: Links) -> Iterator[Signal]:
     """Metapaths from a user to an item, other than through the target relations themselves."""
-    kinds, popularity = _brief(links), links.popularity
+    kinds, popularity = brief_histories(links), links.popularity
     for step in graph.schema.steps_from(target.items):
         if step.relation in target.siblings(graph.schema):
             continue
@@ -98,46 +97,14 @@ def graph_signals(graph: Graph, target: Target, links: Links) -> Iterator[Signal
 
 
 def walk_signals(vectors: np.ndarray, links: Links) -> Iterator[Signal]:
-    unit = unit_rows(vectors - vectors[links.popularity > 0].mean(axis=0))
-    yield Signal("walks", _brief(links), [unit, unit.T])
+    """Cosine to the history's mean; and the same after whitening, which tells near tastes apart."""
+    warm = links.popularity > 0
+    unit = unit_rows(vectors - vectors[warm].mean(axis=0))
+    spread, axes = np.linalg.eigh(unit[warm].T @ unit[warm])
+    white = unit_rows(unit @ (axes / np.sqrt(np.maximum(spread, 0) + 0.1 * spread.mean() + 1e-9)))
+    for name, values in (("walks", unit), ("whitened walks", white)):
+        yield Signal(name, brief_histories(links), [values, values.T], embedded=True)
 
 
-def content_bases(vectors: Mapping[str, np.ndarray], seed: int) -> dict[str, np.ndarray]:
-    """For each kind of item vector, itself, and features whose products approximate an RBF kernel on it."""
-    bases = {}
-    for name, values in vectors.items():
-        mean, scale = centre_and_scale(values[sample_rows(len(values), seed)])
-        if not scale:
-            continue
-        values = (values - mean) * np.float32(scale)
-        if name == "content":
-            bases[name] = values
-        landmarks = np.unique(
-            values[sample_rows(len(values), seed, int(np.clip(BASIS_BYTES / 4 / len(values), 64, LANDMARKS)))], axis=0
-        )
-        spectrum, axes = np.linalg.eigh(rbf(landmarks.astype(np.float64), landmarks.astype(np.float64), 1.0))
-        whitening = (axes / np.sqrt(np.maximum(spectrum, 1e-3)))[:, spectrum > 1e-3].astype(np.float32)
-        bases[f"{name} kernel"] = rbf(values, landmarks, 1.0) @ whitening
-    return bases
-
-
-def content_signals(bases: Mapping[str, np.ndarray], links: Links) -> Iterator[Signal]:
-    """Ridge regression from each item's basis onto a user's history, and onto popularity."""
-    warm = np.flatnonzero(links.popularity)
-    for name, basis in bases.items():
-        centred = basis - basis[warm].mean(axis=0)
-        known = centred[warm]
-        gram = (known.T @ known).astype(np.float64)
-        solver = np.linalg.inv(gram + (RIDGE * np.trace(gram) / len(warm) + 1e-6) * np.eye(len(gram))).astype(
-            np.float32
-        )
-        yield Signal(name, _brief(links), [centred, solver, centred.T], for_cold=True)
-        for title, values in (("popular", np.log(links.popularity[warm])), ("hit", np.sqrt(links.popularity[warm]))):
-            yield Signal(f"{title} by {name}", [EVERYONE], [centred @ (solver @ (known.T @ values))], for_cold=True)
-
-
-RIDGE = 10.0
-
-
-def _brief(links: Links) -> list[str]:
+def brief_histories(links: Links) -> list[str]:
     return ["all", "recent"] if links.time is not None else history_kinds(links)

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from aghe.encode.backbone import mixed_precision
-from aghe.encode.training import seeded
+from aghe.encode.training import mixed_precision, seeded
 from aghe.graph.graph import Labels
 from aghe.linalg import sample_rows
 from aghe.runtime import Runtime
