@@ -1,14 +1,19 @@
 """The user's cache, shared by all workspaces: SQLite files of keys and bytes."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
+from typing import TypeVar
 
+from aghe.errors import AgheError
 from aghe.files import sha256_of
 from aghe.runtime import cache_folder
 
 KEYS_PER_QUERY = 900  # Older SQLite builds take 999 parameters.
+
+Value = TypeVar("Value")
 
 
 class Cache:
@@ -17,26 +22,41 @@ class Cache:
     def __init__(self, name: str) -> None:
         self.path = cache_folder() / f"{name}.sqlite"
 
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
+    def _run(self, work: Callable[[sqlite3.Connection], Value], again: bool = True) -> Value:
+        """A damaged file is thrown away, since all that it held can be made again."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self.path, timeout=120)) as connection, connection:
-            connection.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)")
-            yield connection
+        try:
+            with closing(sqlite3.connect(self.path, timeout=120)) as connection, connection:
+                connection.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)")
+                return work(connection)
+        except sqlite3.DatabaseError as error:
+            if not again or error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise AgheError(f"The cache {self.path} cannot be used: {error}. AGHE_CACHE moves it.") from None
+        self.path.unlink(missing_ok=True)
+        return self._run(work, again=False)
 
     def get(self, keys: Sequence[str]) -> dict[str, bytes]:
-        found: dict[str, bytes] = {}
-        with self._connect() as connection:
+        def read(connection: sqlite3.Connection) -> dict[str, bytes]:
+            found: dict[str, bytes] = {}
             for start in range(0, len(keys), KEYS_PER_QUERY):
                 batch = keys[start : start + KEYS_PER_QUERY]
-                query = f"SELECT key, value FROM entries WHERE key IN ({','.join('?' * len(batch))})"
-                found.update(connection.execute(query, batch))
-        return found
+                found.update(
+                    connection.execute(
+                        f"SELECT key, value FROM entries WHERE key IN ({','.join('?' * len(batch))})", batch
+                    )
+                )
+            # SQLite reads a page that was cut short as zeros, and does not complain.
+            return {key: value[4:] for key, value in found.items() if value and value[:4] == _checksum(value[4:])}
+
+        return self._run(read) if keys else {}
 
     def put(self, entries: Mapping[str, bytes]) -> None:
-        if entries:
-            with self._connect() as connection:
-                connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", entries.items())
+        if rows := [(key, _checksum(value) + value) for key, value in entries.items()]:
+            self._run(lambda connection: connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", rows))
+
+
+def _checksum(value: bytes) -> bytes:
+    return zlib.crc32(value, 1).to_bytes(4)
 
 
 def file_digests(paths: Sequence[Path]) -> list[str]:

@@ -16,6 +16,7 @@ from aghe.tables.prepare import Tables
 
 # Quick settings for tests that are not about images or walks.
 LIGHT = {"nodes.concert.image": [], "metapath.walks_per_node": 2}
+QUICK_SEHGNN = {"sehgnn.width": 16, "sehgnn.epochs": 40, "sehgnn.batch": 32}
 
 
 def cli(*arguments, status=0):

@@ -7,7 +7,8 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +19,10 @@ import pyarrow.parquet as pq
 
 from aghe.errors import AgheError, check_choice
 from aghe.recipe.data import TableSpec
+from aghe.tables import limits
 from aghe.tables.delimited import read_delimited
 from aghe.tables.layout import SAMPLE_ROWS, find_layout
+from aghe.tables.limits import MAX_GZIP_RATIO, MAX_NESTING, check_unpacked_size
 from aghe.tables.text import TEXT, cell_to_text, tidy
 
 if TYPE_CHECKING:
@@ -51,7 +54,10 @@ def read_file(path: Path, spec: TableSpec, expected: Collection[str]) -> Sheet:
     data = _read_bytes(path)
     if suffix in PARQUET:
         try:
-            return _from_arrow(pq.ParquetFile(pa.BufferReader(data)).read())
+            file = pq.ParquetFile(pa.BufferReader(data))
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            check_unpacked_size(sum(group.total_byte_size for group in groups), path.name)
+            return _from_arrow(file.read())
         except (OSError, pa.ArrowException) as error:
             raise AgheError(f"{path.name} cannot be read as Parquet: {error}") from None
     if suffix in EXCEL:
@@ -65,7 +71,16 @@ def read_file(path: Path, spec: TableSpec, expected: Collection[str]) -> Sheet:
 
 def _read_bytes(path: Path) -> bytes:
     try:
-        return gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+        if path.suffix.lower() != ".gz":
+            check_unpacked_size(path.stat().st_size, path.name)
+            return path.read_bytes()
+        with gzip.open(path) as file:
+            # Measured before anything is kept, since gzip does not record its true size.
+            if path.stat().st_size * MAX_GZIP_RATIO > limits.MAX_UNPACKED_BYTES:
+                for size in accumulate(map(len, iter(partial(file.read, 1 << 24), b""))):
+                    check_unpacked_size(size, path.name)
+                file.seek(0)
+            return file.read()
     except (OSError, EOFError, zlib.error) as error:
         raise AgheError(f"{path.name} cannot be read: {error}") from None
 
@@ -123,6 +138,8 @@ def _workbook(data: bytes, file: str) -> Any:
     import openpyxl
 
     try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            check_unpacked_size(sum(member.file_size for member in archive.infolist()), file)
         return openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     except (KeyError, OSError, zipfile.BadZipFile):
         raise AgheError(f"{file} is not an Excel workbook.") from None
@@ -169,7 +186,7 @@ def _json_records(data: bytes, file: str) -> Iterator[Any]:
         except json.JSONDecodeError as error:
             raise AgheError(f"{file}, line {error.lineno}: not valid JSON ({error.msg}).") from None
         except RecursionError:
-            raise AgheError(f"{file} is nested too deeply to be a table.") from None
+            raise AgheError(f"{file} is nested more than {MAX_NESTING} levels deep.") from None
         position = _skip_space(text, position)
         if first and position == len(text) and isinstance(value, dict):
             tables = [part for part in value.values() if isinstance(part, list) and part and isinstance(part[0], dict)]
@@ -191,6 +208,8 @@ def _from_records(records: Iterator[Any], file: str) -> Sheet:
         for number, record in enumerate(batch, start=done + 1):
             if not isinstance(record, dict):
                 raise AgheError(f"{file}, row {number}: expected an object with named fields, not {record!r:.40}.")
+            if _deeper_than(record, MAX_NESTING):
+                raise AgheError(f"{file}, row {number} is nested more than {MAX_NESTING} levels deep.")
         rows = [dict(_flatten(record)) for record in batch]
         names = list(dict.fromkeys(name for row in rows for name in row))
         sheets.append(Sheet(names, [_loose_column(row.get(name) for row in rows) for name in names]))
@@ -198,6 +217,11 @@ def _from_records(records: Iterator[Any], file: str) -> Sheet:
     if not sheets or not sheets[0].names:
         raise AgheError(f"{file} is empty.")
     return stack(sheets)
+
+
+def _deeper_than(value: Any, levels: int) -> bool:
+    inner = (item for item in (value.values() if isinstance(value, dict) else value) if isinstance(item, dict | list))
+    return any(levels <= 1 or _deeper_than(item, levels - 1) for item in inner)
 
 
 def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from aghe.errors import AgheError, some
 from aghe.recipe.data import TableSpec
 from aghe.tables.formats import SUFFIXES, Sheet, format_suffix, read_file, stack
+from aghe.tables.limits import MAX_CELL_CHARACTERS
 from aghe.tables.notes import Notes
 from aghe.tables.numbers import possible_marks
 from aghe.tables.table import Column, Table
@@ -67,6 +68,11 @@ def table_of(
     table = Table(
         name, columns, np.arange(len(sheet.columns[0])), parts, spec, notes, sheet.separator, sheet.has_header
     )
+    for title, column in columns.items():
+        if column.cells.type == TEXT and (pc.max(pc.binary_length(column.cells)).as_py() or 0) > MAX_CELL_CHARACTERS:
+            too_long = np.flatnonzero(flags(pc.greater(pc.utf8_length(column.cells), MAX_CELL_CHARACTERS)))
+            if len(too_long):
+                raise table.refuse(too_long[0], title, f"is longer than {MAX_CELL_CHARACTERS:,} characters.")
     table = _data_rows(table)
     if not len(table):
         raise AgheError(f"{name} has no rows of data.")

@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aghe.block import Block
+from aghe.compose.agreement import fit_agreement
 from aghe.compose.blocks import Composer, Ingredients
 from aghe.compose.compose import compose
 from aghe.compose.composition import BLOCKS
+from aghe.compose.propagate import peer_mean
 from aghe.recipe.load import locate, read_recipe, validate, with_overrides
 
 SIZES = {"film": 7, "actor": 5, "agent": 3}
@@ -101,10 +103,26 @@ def rich():
 
 @pytest.mark.parametrize("block", sorted(set(BLOCKS) - {"edges"}))
 @pytest.mark.parametrize("node_type", SIZES)
-def test_every_type_gets_every_block_at_unit_variance(rich, block, node_type):
+def test_every_type_gets_every_block_at_unit_scale(rich, block, node_type):
     vectors = compose(rich, [block], node_type, None, {})
     assert vectors.present.all()
-    assert vectors.values.var(axis=0).sum() == pytest.approx(1, abs=1e-4)
+    assert np.square(vectors.values).sum(axis=1).mean() == pytest.approx(1, abs=1e-4)
+
+
+def test_a_node_is_not_its_own_peer():
+    graph = graph_of({"film": 4, "actor": 2}, stars=("film", "actor", [(0, 0), (1, 0), (2, 1)]))
+    there, back = map(graph.adjacency, graph.schema.steps)
+    peers = peer_mean([], [(there, back)], np.array([[5], [10], [20], [40]], np.float32))
+    assert peers.values.ravel().tolist() == pytest.approx([10 * 0.5 / 2.5, 5 * 0.5 / 2.5, 0, 0])
+    assert peers.present.tolist() == [True, True, False, False]
+
+
+def test_agreement_finds_what_two_views_share():
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=(3000, 1))
+    views = {name: np.hstack([shared + rng.normal(0, 0.3, (3000, 1)), rng.normal(0, 2, (3000, 19))]) for name in "ab"}
+    agreed = sum(views[name] @ projection for name, projection in fit_agreement(views, 0).items())
+    assert abs(np.corrcoef(agreed[:, agreed.var(axis=0).argmax()], shared[:, 0])[0, 1]) > 0.9
 
 
 def test_no_block_drowns_another(rich):

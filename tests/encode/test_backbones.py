@@ -20,7 +20,9 @@ from aghe.runtime import Runtime
 
 
 def text_vectors(model, texts, precision="float32"):
-    return TextEncoder(TextSettings(encoder=model, precision=precision), 0, Runtime()).read(pa.table({"text": texts}))
+    return TextEncoder(TextSettings(encoder=model, precision=precision), 0, Runtime(threads=1)).read(
+        pa.table({"text": texts})
+    )
 
 
 def image_vectors(model, rows, **settings):
@@ -64,20 +66,33 @@ def test_the_end_of_a_long_text_counts(model, caplog):
 
 
 def test_encoding_resumes_and_repeats_nothing(model, monkeypatch):
-    texts, seen, encode = [f"text {n}" for n in range(700)], [], TextBackbone.__call__
+    texts, seen, encode = [f"text {n}" for n in range(200)], [], TextBackbone.encode
 
     def interrupted_once(backbone, batch):
         seen.append(len(batch))
-        if len(seen) == 2:
+        if len(seen) == 3:
             raise KeyboardInterrupt
         return encode(backbone, batch)
 
-    monkeypatch.setattr(TextBackbone, "__call__", interrupted_once)
+    monkeypatch.setattr(TextBackbone, "encode", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         text_vectors(model, texts)
     vectors = text_vectors(model, texts)
     np.testing.assert_array_equal(text_vectors(model, ["new", texts[5], "new"])[1], vectors[5])
-    assert seen == [512, 188, 188, 1]
+    assert seen == [64, 64, 64, 64, 8, 1]
+
+
+def test_a_batch_that_does_not_fit_is_halved(model, monkeypatch):
+    texts, encode = [f"text {n}" for n in range(20)], TextBackbone.encode
+
+    def small_only(backbone, batch):
+        if len(batch) > 3:
+            raise torch.OutOfMemoryError
+        return encode(backbone, batch)
+
+    expected = TextBackbone(Path(model), TextSettings(encoder=model, precision="float32"), torch.device("cpu"))(texts)
+    monkeypatch.setattr(TextBackbone, "encode", small_only)
+    np.testing.assert_allclose(text_vectors(model, texts), expected, atol=1e-5)
 
 
 def test_other_weights_are_another_model(model):

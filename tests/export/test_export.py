@@ -11,7 +11,7 @@ from helpers import LIGHT, write_files
 from torch_geometric.data import HeteroData
 
 from aghe import AgheError, Project
-from aghe.export import parquet
+from aghe.export import dataset, tables
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def contents(folder):
 
 
 def test_parquet_has_the_designs_columns(project, catalogue, monkeypatch):
-    monkeypatch.setattr(parquet, "ROWS_AT_ONCE", 50)
+    monkeypatch.setattr(dataset, "ROWS_AT_ONCE", 50)
     agreement = project.predict()["labels"]["concert"]["agreement"]
     project.export(composition=["full", "agg+metapath"], out="out")
     concerts, source = pd.read_parquet("out/nodes/concert.parquet"), pd.read_csv(catalogue.parent / "concerts.csv")
@@ -84,10 +84,16 @@ def test_a_new_export_replaces_only_its_own_files_and_a_failed_one_nothing(proje
     project.export(["parquet", "pyg"], "metapath", "out")
     before = contents("out")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(parquet, "edge_table", lambda *_: 1 / 0)
+        patch.setattr(tables, "edge_table", lambda *_: 1 / 0)
         project.export(composition="agg", out="out")
     assert contents("out") == before
     project.export(composition="agg", out="out")
     changed = {path.name for path, content in contents("out").items() if content != before[path]}
-    assert changed == {"concert.parquet", "musician.parquet", "visitor.parquet", "manifest.json"}
+    assert changed == {
+        "concert.parquet",
+        "musician.parquet",
+        "visitor.parquet",
+        "manifest.json",
+        "data-card-parquet.md",
+    }
     assert contents("out").keys() == before.keys()

@@ -8,12 +8,14 @@ from sklearn.metrics import f1_score
 from sklearn.svm import SVC
 
 from aghe import AgheError
+from aghe.graph.graph import Graph
 from aghe.recipe.load import locate, read_recipe, validate, with_overrides
 from aghe.runtime import Runtime
-from aghe.tasks.classify import classify
+from aghe.tasks.classify import Problem, classify
 from aghe.tasks.folds import CrossValidation, Fold, GivenSplit, HoldOut
 from aghe.tasks.predictions import Predictions, soft_vote
-from aghe.tasks.scores import f1_scores, normality, score
+from aghe.tasks.scores import f1_scores, score
+from aghe.tasks.statistics import normality
 
 METHODS = {
     "svm": ("svm", {}),
@@ -31,7 +33,9 @@ def blobs(classes, count=300, spread=1.0):
 def run(method, features, members, folds):
     classifier, settings = METHODS[method]
     recipe = validate(with_overrides(read_recipe(locate("imdb")), settings))
-    return classify(classifier, features, members.labels, folds, recipe, Runtime())[0]
+    return Predictions.joined(
+        classify(classifier, Problem(Graph({"n": members}, {}), "n", features), folds, recipe, Runtime())[0]
+    )
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -50,7 +54,7 @@ def test_planted_classes_are_found_with_honest_confidence(method):
     members = nodes(900, labels)
     folds = CrossValidation(1, 3).split(members, 0)
     predictions = run(method, features, members, folds)
-    accuracy = score(predictions, members.labels, folds)["micro_f1"]
+    accuracy = score([predictions], members.labels, folds)[0]["micro_f1"]
     assert accuracy > 0.85
     assert predictions.confidence().mean() == pytest.approx(accuracy, abs=0.12)
 
@@ -61,7 +65,9 @@ def test_several_labels_a_node(method):
     features = np.repeat(labels, 4, axis=1) + np.random.default_rng(1).normal(0, 0.3, (300, 12))
     members = nodes(300, labels)
     folds = CrossValidation(1, 2).split(members, 0)
-    assert score(run(method, features.astype(np.float32), members, folds), members.labels, folds)["micro_f1"] > 0.95
+    assert (
+        score([run(method, features.astype(np.float32), members, folds)], members.labels, folds)[0]["micro_f1"] > 0.95
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -6,7 +6,6 @@ import numpy as np
 
 from aghe.errors import AgheError, check_choice
 from aghe.graph.graph import Edges, Graph
-from aghe.graph.schema import REVERSE
 from aghe.recipe.base import check_name
 from aghe.recipe.data import ImportSpec
 from aghe.tables.notes import Notes
@@ -19,21 +18,13 @@ def checked(graph: Graph, spec: ImportSpec, notes: Notes) -> Graph:
             check_name(name)
         except ValueError as error:
             raise AgheError(f"In the graph, {error}") from None
-    for name, nodes in graph.nodes.items():
-        sizes = [len(nodes.names), *(len(part.columns) for part in nodes.content.values())]
-        if odd := {*sizes, *([len(nodes.labels.values)] if nodes.labels else [])} - {len(nodes)}:
-            raise AgheError(
-                f"The graph has {len(nodes):,} {name} nodes, but features, names or labels for {odd.pop():,}."
-            )
-
+    check_sizes(graph)
     kept: dict[str, Edges] = {}
-    for name in sorted(graph.edges, key=lambda name: name.startswith(REVERSE)):
-        edges = graph.edges[name]
-        _check_edges(graph, name, edges)
+    for name, edges in sorted(graph.edges.items(), key=lambda item: item[0].startswith("rev-")):
         if twin := next((other for other, earlier in kept.items() if _reverses(edges, earlier)), None):
             notes.say(name, f"is {twin} reversed, which aghe follows by itself")
         elif len(edges):
-            kept[name.replace(REVERSE, "rev-", 1) if name.startswith(REVERSE) else name] = edges
+            kept[name] = edges
     for name in (*spec.without, *spec.undirected):
         check_choice("relation", name, kept)
     kept = {
@@ -46,6 +37,16 @@ def checked(graph: Graph, spec: ImportSpec, notes: Notes) -> Graph:
         {name: nodes for name, nodes in graph.nodes.items() if len(nodes) and (name not in emptied or nodes.labels)},
         kept,
     )
+
+
+def check_sizes(graph: Graph) -> None:
+    """The kernels do not check their indices, so nothing may reach them without this."""
+    for name, nodes in graph.nodes.items():
+        sizes = [len(nodes.names), *(len(part.columns) for part in nodes.content.values())]
+        if odd := {*sizes, *([len(nodes.labels.values)] if nodes.labels else [])} - {len(nodes)}:
+            raise AgheError(f"There are {len(nodes):,} {name} nodes, but features, names or labels for {odd.pop():,}.")
+    for name, edges in graph.edges.items():
+        _check_edges(graph, name, edges)
 
 
 def _check_edges(graph: Graph, name: str, edges: Edges) -> None:

@@ -1,7 +1,9 @@
 """A PyG `HeteroData`, or a file of the dict that its `to_dict` gives."""
 
 import pickle
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,15 +43,14 @@ def from_pyg(data: Any) -> Graph:
     edges: dict[str, Edges] = {}
     sizes: dict[str, int] = {}
     triples = [key for key in stores if isinstance(key, tuple) and stores[key].get("predicted") is not True]
+    relations = relation_names(triples)
     for source, name, target in triples:
         store = stores[source, name, target]
         if "edge_index" not in store or len(index := _array(store["edge_index"])) != 2:
             raise AgheError(f"The edges {source, name, target} need an edge_index with two rows.")
         for node_type, ends in zip((source, target), index, strict=True):
             sizes[node_type] = max(sizes.get(node_type, 0), int(ends.max(initial=-1)) + 1)
-        # PyG lets relations share a name, such as "to".
-        shared = [triple[1] for triple in triples].count(name) > 1
-        edges[f"{source}_{name}_{target}" if shared else name] = Edges(
+        edges[relations[source, name, target]] = Edges(
             source,
             target,
             index[0].astype(np.int32),
@@ -63,6 +64,13 @@ def from_pyg(data: Any) -> Graph:
     classes = stores.get("_global_store", {})
     nodes = {name: _nodes(stores.get(name, {}), sizes.get(name, 0), classes.get(f"{name}_classes")) for name in names}
     return Graph(nodes, edges)
+
+
+def relation_names(triples: Sequence[Any]) -> dict[tuple[str, str, str], str]:
+    """PyG lets relations share a name, such as "to", and begin with the "rev_" that aghe keeps for itself."""
+    uses = Counter(name for _, name, _ in triples)
+    names = {triple: "_".join(triple) if uses[triple[1]] > 1 else triple[1] for triple in triples}
+    return {triple: re.sub("^rev_", "rev-", name) for triple, name in names.items()}
 
 
 def _nodes(store: Store, least: int, classes: list[str] | None) -> Nodes:

@@ -1,0 +1,195 @@
+import csv
+import json
+import re
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import yaml
+from helpers import pairs
+
+from aghe import Project
+from aghe.export.dataset import FORMATS
+
+NAMES = ['say "hi"', "tab\there", "two\nlines", "商品 Ü", "=1+1", "@SUM(A1)", "NA", "<b&>"]
+IDS = ["007", "NA", "a b", '"q', "-x", *map(str, range(100, 155))]
+
+
+def frames(test_items=None):
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame(
+        {"id": IDS, "title": (NAMES * 8)[:60], "kind": ["a", "b", None] * 20, "maker": rng.integers(9, size=60)}
+    )
+    buys = pd.DataFrame(
+        [(f"u{u}", IDS[i], t + 1, t) for u in range(30) for t, i in enumerate(rng.permutation(50)[:10])],
+        columns=["user", "item", "stars", "time"],
+    )
+    if test_items:
+        buys.loc[buys.time == 9, "item"] = test_items
+    return {"items": items, "buys": buys}
+
+
+def build(workspace="w", **options):
+    recipe = {
+        "name": "shop",
+        "text": {"encoder": "tfidf"},
+        "full": {"dim": 16},
+        "recommend": {"relation": "bought"},
+        "nodes": {"item": {"table": "items", "id": "id", "name": "title", "text": "title", "label": "kind"}},
+        "edges": {
+            "bought": {
+                "table": "buys",
+                "source": {"type": "user", "column": "user"},
+                "target": {"type": "item", "column": "item"},
+                "weight": "stars",
+                "time": "time",
+            },
+            "made_by": {"table": "items", "source": {"type": "item"}, "target": {"type": "maker", "column": "maker"}},
+        },
+    }
+    return Project.build(recipe, frames=frames(**options), workspace=workspace)
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("formats")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AGHE_CACHE", str(folder / "cache"))
+        project = build(folder / "w")
+        project.predict()
+        for name in FORMATS:
+            project.export(name, out=folder / name)
+    return folder
+
+
+def read(path, **options):
+    return pd.read_csv(path, dtype=str, keep_default_na=False, **options)
+
+
+def vectors(out):
+    return np.stack(pd.read_parquet(out / "parquet/nodes/item.parquet").embedding)
+
+
+def test_ids_and_names_survive_every_format(out):
+    expected = list(zip(IDS, (NAMES * 8)[:60], strict=True))
+    graph, data = (
+        nx.read_graphml(out / "graphml/graph.graphml"),
+        torch.load(out / "pyg/graph.pt", weights_only=True)["item"],
+    )
+    assert [(name[5:], node["name"]) for name, node in graph.nodes.items() if node["node_type"] == "item"] == expected
+    assert list(zip(data["id"], data["name"], strict=True)) == expected
+    tables = [
+        pd.read_parquet(out / "parquet/nodes/item.parquet"),
+        *map(
+            read,
+            (out / "npy/nodes/item/ids.csv", out / "recbole/shop/item_ids.csv", out / "sehgnn/tensors/item/ids.csv"),
+        ),
+    ]
+    assert all(list(zip(table.id, table.name, strict=True)) == expected for table in tables)
+    mapping = read(out / "mmrec/shop/i_id_mapping.csv", sep="\t")
+    assert set(zip(mapping.asin, mapping.name, strict=True)) <= set(expected) and set(mapping.name) == set(NAMES)
+
+
+def test_a_formula_stays_text_in_csv(out):
+    table = read(out / "csv/nodes/item.csv")
+    assert table.id.tolist() == IDS
+    assert (
+        table.name[:8].tolist()
+        == table.title[:8].tolist()
+        == [f"'{name}" if name[0] in "=@" else name for name in NAMES]
+    )
+    np.testing.assert_array_equal(table.filter(like="embedding_").astype(np.float32), vectors(out))
+
+
+def test_every_format_has_the_same_vectors_and_the_predictions(out):
+    np.testing.assert_array_equal(np.load(out / "npy/nodes/item/embedding.npy"), vectors(out))
+    graph = nx.read_graphml(out / "graphml/graph.graphml")
+    np.testing.assert_array_equal(np.array(graph.nodes["item:007"]["embedding"].split(), np.float32), vectors(out)[0])
+    assert sum(edge.get("predicted", False) for *_, edge in graph.edges(data=True)) == 300
+    predicted = pd.read_parquet(out / "parquet/edges/predicted_bought.parquet")
+    assert (
+        predicted.predicted.all()
+        and predicted.merge(pd.read_parquet(out / "parquet/edges/bought.parquet"), on=["source", "target"]).empty
+    )
+    assert pd.read_parquet(out / "parquet/nodes/user.parquet").cluster.notna().all()
+    for name in ("npy", "csv", "recbole", "mmrec"):
+        assert list((out / name).rglob("predicted_bought*"))
+
+
+@pytest.mark.parametrize("name", sorted(set(FORMATS) - {"recbole", "mmrec"}))
+def test_the_data_cards_code_loads_the_export(out, name, monkeypatch):
+    monkeypatch.chdir(out / name)
+    card, scope = Path(f"data-card-{name}.md").read_text(), {}
+    exec(re.search(r"```python\n(.*?)```", card, re.DOTALL)[1], scope)
+    assert "item: 60" in card and any(
+        len(scope.get(loaded, ())) for loaded in ("nodes", "vectors", "data", "graph", "tensors")
+    )
+
+
+def test_tensors_are_named_by_metapath(out):
+    index = json.loads((out / "sehgnn/tensors/item/index.json").read_text())
+    assert [entry["metapath"] for entry in index] == [[], ["rev_bought", "bought"], ["made_by", "rev_made_by"]]
+
+
+def test_mmrec_meets_its_loaders_rules(out):
+    inter, config = (
+        pd.read_csv(out / "mmrec/shop/shop.inter", sep="\t"),
+        yaml.safe_load((out / "mmrec/shop.yaml").read_text()),
+    )
+    assert (
+        list(inter.columns) == ["userID", "itemID", "rating", "timestamp", "x_label"]
+        and config["field_separator"] == "\t"
+    )
+    assert inter.x_label.value_counts().to_dict() == {0: 240, 1: 30, 2: 30}
+    assert inter.groupby("x_label").timestamp.max().tolist() == [7, 8, 9]
+    features = np.load(out / "mmrec/shop" / config["text_feature_file"])
+    assert (
+        len(features) == inter.itemID.max() + 1 == inter.itemID.nunique() and np.linalg.norm(features, axis=1).min() > 0
+    )
+
+
+def test_recbole_files_are_plain_tokens(out):
+    config = yaml.safe_load((out / "recbole/shop.yaml").read_text())
+    for suffix, fields in config["load_col"].items():
+        path = out / f"recbole/shop/shop.{'train.inter' if suffix == 'inter' else suffix}"
+        table = pd.read_csv(path, sep="\t", quoting=csv.QUOTE_NONE)
+        assert [name.split(":")[0] for name in table.columns] == fields and len(table) and table.notna().all(axis=None)
+
+
+def test_a_benchmarks_vectors_have_not_seen_its_test_links():
+    def item_vectors(name, all_links=False, **options):
+        build(name, **options).export("recbole", out=f"{name}-out", all_links=all_links)
+        return Path(f"{name}-out/shop/shop.itememb").read_text()
+
+    assert (
+        item_vectors("a") == item_vectors("b", test_items="154") != item_vectors("b", all_links=True, test_items="154")
+    )
+
+
+def test_float16():
+    build().export(["npy", "parquet", "pyg"], out="out", float16=True)
+    assert (
+        np.load("out/nodes/item/embedding.npy").dtype
+        == pd.read_parquet("out/nodes/item.parquet").embedding[0].dtype
+        == np.float16
+    )
+    assert torch.load("out/graph.pt")["item"]["x"].dtype == torch.float16
+
+
+@pytest.mark.parametrize(("name", "path"), [("parquet", "."), ("pyg", "graph.pt")])
+def test_an_export_reads_back_as_the_same_graph_and_vectors(out, name, path):
+    original = build().graph
+    graph = Project.build({"name": "again", "graph": {"format": name, "path": path}}, data=out / name).graph
+    assert graph.schema == original.schema
+    for relation, edges in original.edges.items():
+        assert pairs(graph, relation) == pairs(original, relation)
+        np.testing.assert_array_equal(graph.edges[relation].weight, edges.weight)
+        np.testing.assert_array_equal(graph.edges[relation].time, edges.time)
+    item = graph.nodes["item"]
+    assert item.names.equals(original.nodes["item"].names) and item.labels.names().equals(
+        original.nodes["item"].labels.names()
+    )
+    np.testing.assert_array_equal(item.content["vectors"].columns["vector"].to_pylist(), vectors(out))
