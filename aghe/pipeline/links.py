@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -104,8 +104,9 @@ class Training:
             scorer = Scorer(
                 self.signals(job, exam.links, _penalty(found), pool == "cold"), exam.links, np.flatnonzero(members)
             )
+            plain = replace(scorer, signals=[signal for signal in scorer.signals if not signal.embedded])
             examples = Examples.draw(scorer, answers, seed)
-            found[pool] = [examples.fit(), examples.fit([signal.name for signal in scorer.signals if signal.embedded])]
+            found[pool] = [one.fit_blend(examples, answers, seed) for one in (scorer, plain)]
         return found
 
     @cached_property

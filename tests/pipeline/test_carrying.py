@@ -20,7 +20,7 @@ def tables():
     concerts[:340].to_csv("concerts.csv", index=False)
     concerts[340:].drop(columns="style").to_csv("new.csv", index=False)
     visits[visits.concert < "c340"].to_csv("visits.csv", index=False)
-    Project.build(recipe, settings={"recommend.relation": None}).embed()
+    Project.build(recipe, settings={"recommend": {}}).embed()
     return concerts, visits
 
 
@@ -32,7 +32,7 @@ def exported(out):
 
 
 def accuracy_on_new(nodes, concerts):
-    truth, vectors = concerts.set_index("id")["style"].dropna(), nodes.embedding
+    truth, vectors = concerts.set_index("id")["style"].reindex(nodes.index).dropna(), nodes.embedding
     old, new = truth[truth.index < "c340"], truth[truth.index >= "c340"]
     return SVC().fit(np.stack(vectors[old.index]), old).score(np.stack(vectors[new.index]), new)
 

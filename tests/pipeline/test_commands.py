@@ -66,7 +66,7 @@ def test_one_call_gives_the_papers_table_and_the_ensemble_fits_nothing(catalogue
 
 def test_with_shuffled_labels_every_composition_scores_at_chance():
     recipe = write_catalogue(Path("catalogue"), concerts=600)
-    real = Project.build(recipe).evaluate(COMPOSITIONS, cv="1x5")
+    real = Project.build(recipe, settings={"recommend": {}}).evaluate(COMPOSITIONS, cv="1x5")
     embeddings = stored("embedding")
     rng, scores = np.random.default_rng(1), []
     for _ in range(4):
@@ -156,7 +156,7 @@ def test_a_bare_catalogue_runs_and_says_what_it_skipped(keys, said):
         {"t.csv": "a,b,x\n1,p,5\n2,p,7\n3,q,9\n", "aghe.toml": f'name = "bare"\ntables.t.path = "t.csv"\n{keys}'}
     )
     output = cli("run").stdout
-    assert said in output and "no node type has a label" in output
+    assert said in output and "No node type has a label" in output
     assert np.stack(pd.read_parquet("artifacts/bare/export/nodes/n.parquet").embedding).std(axis=0).max() > 0.1
 
 

@@ -12,6 +12,7 @@ from aghe.tasks.nearest import top_k
 from aghe.tasks.recommend.collaborative import ease, item_neighbours
 from aghe.tasks.recommend.links import Links, Target
 from aghe.tasks.recommend.metrics import user_metrics
+from aghe.tasks.recommend.rerank import fit_network, rescore
 from aghe.tasks.recommend.signals import Signal
 from aghe.tasks.recommend.splits import LinkSplit
 
@@ -104,3 +105,12 @@ def test_a_link_within_one_type_leaves_with_its_reverse():
     graph = graph_of({"u": 8}, r=("u", "u", pairs))
     left = pair_set(graph.without(LinkSplit("random").apply(graph, Target({"r": 1}, "u", "u")).masks), "r")
     assert len(left) == 44 and left == {pair[::-1] for pair in left}
+
+
+def test_the_second_look_learns_what_the_blend_missed():
+    features = np.random.default_rng(0).normal(size=(600, 20, 4)).astype(np.float32)
+    features[..., 0] *= 0.1
+    hits = features[..., 2] == features[..., 2].max(axis=1, keepdims=True)
+    network = {name: np.array(values) for name, values in fit_network(features, hits, np.ones(600), 0).items()}
+    assert (rescore(network, features).argmax(axis=1) == hits.argmax(axis=1)).mean() > 0.7
+    assert fit_network(features[:50], hits[:50], np.ones(50), 0) is None

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 
 from aghe.linalg import sample_rows
+from aghe.tasks.nearest import top_k
 from aghe.tasks.recommend.links import Links
+from aghe.tasks.recommend.rerank import CANDIDATES, describe, fit_network, rescore
 from aghe.tasks.recommend.signals import EVERYONE, Signal
 
 SCORES_AT_ONCE = 500_000
@@ -19,6 +22,7 @@ MAX_ANSWERS = 50
 PENALTY = 10.0
 
 Weights = dict[str, list[float]]  # For each signal and history: of its standard score, and of that compressed.
+Blend = dict[str, Any]  # The "weights", and the "network" for a second look, where there was enough to fit them on.
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,39 @@ class Scorer:
                 scores *= np.where(spread > 1e-9, 1 / np.maximum(spread, 1e-9), 0)[:, None]
                 yield scores
 
-    def logits(self, users: np.ndarray, weights: Weights) -> np.ndarray:
-        total = np.zeros((len(users), len(self.pool)), np.float32)
-        for name, scores in zip(self.names, self.standard_scores(users), strict=True):
-            plain, compressed = weights.get(name) or first_guess(name)
-            total += np.float32(compressed) * compress(scores) + np.float32(plain) * scores
+    def logits(self, users: np.ndarray, blend: Blend) -> np.ndarray:
+        total, best, features = self._blended(users, blend.get("weights", {}))
+        if network := blend.get("network"):
+            first = np.take_along_axis(total, best, axis=1)
+            second = rescore({name: np.array(values, np.float32) for name, values in network.items()}, features)
+            second += logsumexp(first, axis=1, keepdims=True) - logsumexp(second, axis=1, keepdims=True)
+            np.put_along_axis(total, best, second, axis=1)
         return total
+
+    def _blended(self, users: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The linear blend, each user's best unseen candidates under it, and their description."""
+        total, compressed = np.zeros((len(users), len(self.pool)), np.float32), []
+        for name, scores in zip(self.names, self.standard_scores(users), strict=True):
+            plain, damped = weights.get(name) or first_guess(name)
+            compressed.append(np.broadcast_to(found := compress(scores), total.shape))
+            total += np.float32(damped) * found + np.float32(plain) * scores
+        best = top_k(np.where(self.links.seen[users].toarray()[:, self.pool], -np.inf, total), CANDIDATES)[0]
+        picked = [np.take_along_axis(values, best, axis=1) for values in (total, *compressed)]
+        return total, best, describe(picked[0], self.links.starts[users + 1] - self.links.starts[users], picked[1:])
+
+    def fit_blend(self, examples: "Examples", answers: sparse.csr_array, seed: int) -> Blend:
+        """`examples` may have more signals than this scorer."""
+        weights, features, hits = examples.fit(self.names), [], []
+        answers = answers[:, self.pool]
+        for users in batches(examples.users, len(self.pool)) if weights else ():
+            _, best, described = self._blended(users, weights)
+            features.append(described)
+            hits.append(np.take_along_axis(answers[users].toarray(), best, axis=1))
+        counts = np.diff(answers.indptr)[examples.users]
+        return {
+            "weights": weights,
+            "network": fit_network(np.concatenate(features), np.concatenate(hits), counts, seed) if hits else None,
+        }
 
 
 def compress(scores: np.ndarray) -> np.ndarray:
@@ -77,6 +108,7 @@ class Examples:
     """For each user, some items: their features, the log of how many items each stands for, and the answers' shares."""
 
     names: list[str]
+    users: np.ndarray
     features: np.ndarray
     offsets: np.ndarray
     wanted: np.ndarray
@@ -113,11 +145,10 @@ class Examples:
                 offsets[row, seen[place, chosen] & (np.arange(width) >= len(own))] = -1e4
                 wanted[row, : len(own)] = len(own) ** -0.5
         features[..., 1::2] = compress(features[..., 0::2])
-        return cls(names, features, offsets, wanted)
+        return cls(names, users, features, offsets, wanted)
 
-    def fit(self, leave_out: Sequence[str] = ()) -> Weights:
+    def fit(self, names: Sequence[str]) -> Weights:
         """Newton's method, which needs no tuning and few steps for so few weights."""
-        names = [name for name in self.names if name.rpartition(": ")[0] not in leave_out]
         if not names or not self.features.size:
             return {}
         features = self.features[..., np.repeat([name in names for name in self.names], 2)]

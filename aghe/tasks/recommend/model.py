@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from aghe.block import State
-from aghe.tasks.recommend.blend import Scorer, Weights
+from aghe.tasks.recommend.blend import Blend, Scorer
 from aghe.tasks.recommend.links import Links
 from aghe.tasks.recommend.signals import Signal
 
@@ -20,8 +20,8 @@ class Recommender:
 
     links: Links
     signals: Sequence[Signal]
-    warm_weights: Weights
-    cold_weights: Weights
+    warm_blend: Blend
+    cold_blend: Blend
     cold_rate: float
 
     def log_chances(
@@ -32,21 +32,21 @@ class Recommender:
         cold_share = min(0.5, self.cold_rate * np.count_nonzero(~warm))
         cold_signals = [signal for signal in self.signals if signal.for_cold]
         pools = (
-            (warm, self.signals, self.warm_weights, 1 - cold_share),
-            (~warm, cold_signals, self.cold_weights, cold_share),
+            (warm, self.signals, self.warm_blend, 1 - cold_share),
+            (~warm, cold_signals, self.cold_blend, cold_share),
         )
         result, seen = np.full((len(users), len(warm)), -np.inf, np.float32), links.seen[users].toarray()
-        for members, signals, weights, share in pools:
+        for members, signals, blend, share in pools:
             if (members if among is None else members & among).any():
                 pool = np.flatnonzero(members)
-                logits = Scorer(signals, links, pool, known=visitor is None).logits(users, weights)
+                logits = Scorer(signals, links, pool, known=visitor is None).logits(users, blend)
                 unseen = np.where(seen[:, pool], logits.min(axis=1, keepdims=True) - 30, logits)
                 result[:, pool] = logits - logsumexp(unseen, axis=1, keepdims=True) + np.log(share)
         return result
 
     def state(self) -> State:
         links = self.links
-        state: State = {"weights": [self.warm_weights, self.cold_weights, self.cold_rate], "signals": []}
+        state: State = {"blends": [self.warm_blend, self.cold_blend, self.cold_rate], "signals": []}
         state |= {
             f"links.{name}": getattr(links, name) for name in ("starts", "items", "strength", "level", "time", "seen")
         }
@@ -69,7 +69,7 @@ class Recommender:
             **{name.removeprefix("links."): value for name, value in state.items() if name.startswith("links.")}
         )
         signals = [Signal(name, kinds, chain(factors), for_cold) for name, kinds, factors, for_cold in state["signals"]]
-        return cls(links, signals, *state["weights"])
+        return cls(links, signals, *state["blends"])
 
 
 def hide(
