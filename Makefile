@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-real
+.PHONY: demo test test-real test-recbole
 
 demo: .venv/installed
 	$(BIN)/aghe demo
@@ -14,6 +14,15 @@ test: .venv/installed
 
 test-real: .venv/installed
 	$(BIN)/pytest -m real_data
+
+test-recbole: .venv/installed .venv-recbole/installed
+	TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1 RECBOLE_PYTHON=$(CURDIR)/.venv-recbole/bin/python $(BIN)/pytest -m real_data -k recbole
+
+# RecBole needs numpy 1, and loads its own checkpoint as a pickle.
+.venv-recbole/installed:
+	$(PYTHON) -m venv .venv-recbole
+	.venv-recbole/bin/pip install --quiet recbole==1.2.1 torch==2.13.0 "numpy<2" "pandas<3" "setuptools<80" kmeans-pytorch
+	touch $@
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+SPREADSHEET_1970 = 25_569
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/. ])\s*(\d{1,2})[-/., ]\s*(\d{4}|\d{2})(?!\d)")
 _YEAR_FIRST = re.compile(r"\d{4}(?:$|[-/.年]\s*\d)")
 _MONTH_NAME = re.compile(r"(?=.*\d\d).*?(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.IGNORECASE)
@@ -50,13 +51,15 @@ def parse_dates(cells: list[str], day_first: bool) -> np.ndarray:
 
 
 def numbers_as_seconds(values: np.ndarray) -> np.ndarray:
-    """Read 20240131 as a date, and a count of milliseconds or less since 1970 as seconds."""
+    """Read 20240131 and a spreadsheet's day number as dates, and milliseconds or less since 1970 as seconds."""
     known = values[~np.isnan(values)]
     if len(known) and known.min() >= 1900_01_01 and known.max() <= 2100_12_31:
         distinct, places = np.unique(values, return_inverse=True)
         days = parse_dates([f"{v // 10000:.0f}-{v // 100 % 100:02.0f}-{v % 100:02.0f}" for v in distinct], False)
         if np.isnan(days).sum() == np.isnan(distinct).sum():
             return days[places]
+    if len(known) and known.min() >= 15_000 and known.max() <= 60_000:
+        return (values - SPREADSHEET_1970) * 86_400
     while len(known) and np.abs(known).max() > 1e11:
         values, known = values / 1000, known / 1000
     return values

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import logging
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -31,7 +32,9 @@ if TYPE_CHECKING:
 PARQUET, EXCEL, JSON = (".parquet", ".pq"), (".xlsx", ".xlsm"), (".json", ".jsonl", ".ndjson")
 SUFFIXES = (*PARQUET, *EXCEL, *JSON, ".csv", ".tsv", ".txt", ".dat", ".tab", ".psv")
 # Look-alike code pages cannot be told apart from a few names, so any other must be stated.
-FOUND_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+FOUND_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le"]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -88,17 +91,19 @@ def _read_bytes(path: Path) -> bytes:
 def decode(data: bytes, encoding: str | None, file: str) -> bytes:
     """The same text as UTF-8, with no byte-order mark."""
     try:
-        text = (
-            data.decode(encoding)
-            if encoding
-            else charset_normalizer.from_bytes(data, cp_isolation=FOUND_ENCODINGS).best()
-        )
+        if encoding:
+            return data.decode(encoding).removeprefix("\ufeff").encode()
     except (LookupError, UnicodeDecodeError) as error:
         raise AgheError(f"{file} cannot be read as {encoding}: {error}.") from None
+    # The library's own ranking reads a UTF-8 "€5" as Windows-1252, so its matches are taken in our order.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=FOUND_ENCODINGS, threshold=1, preemptive_behaviour=False)
+    text = min(matches, key=lambda match: FOUND_ENCODINGS.index(match.encoding), default=None)
     if text is None:
         raise AgheError(
-            f'{file} is not UTF-8, UTF-16 or Windows-1252 text. State its encoding, such as encoding = "cp1251".'
+            f'{file} is not UTF-8, UTF-16 or Windows-1252 text. State its encoding, as encoding = "cp1251".'
         )
+    if text.encoding == "cp1252":
+        log.warning("%s is not UTF-8, and is read as Windows-1252. The table's encoding key can name another.", file)
     return str(text).removeprefix("\ufeff").encode()
 
 

@@ -30,7 +30,7 @@ def test_numbers(cell, mark, value):
     assert (parse_number(cell, mark) or [None])[0] == value
 
 
-@pytest.mark.parametrize("value", [20240131, 1706659200, 1706659200_000, 1706659200_000_000])
+@pytest.mark.parametrize("value", [20240131, 45322, 1706659200, 1706659200_000, 1706659200_000_000])
 def test_a_time_written_as_a_number(value):
     assert numbers_as_seconds(np.array([value], float)).tolist() == [1706659200]
 

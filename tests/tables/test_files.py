@@ -119,6 +119,13 @@ def test_frames():
     check(Project.open().graph)
 
 
+def test_utf8_is_never_taken_for_a_code_page():
+    graph, _ = build(
+        'tables.t.path = "t"\nnodes.n = { table = "t", id = "id", name = "n" }', {"t": "id,n\n0,1970.0\n2,1836.0 €5"}
+    )
+    assert graph.nodes["n"].names[1].as_py() == "1836.0 €5"
+
+
 def test_a_stated_encoding():
     graph = read(CLEAN.replace("Amélie à Noël", "Брат").replace("ë", "").encode("cp1251"), more=', encoding = "cp1251"')
     assert graph.nodes["film"].names[0].as_py() == "Брат"
