@@ -100,7 +100,7 @@ class Workspace:
         return FileLock(self.path / "results" / ".locks" / name)
 
     def key(self, kind: str, inputs: Any) -> str:
-        """The name of a result. Where `add` or `update` has carried an earlier one over to these inputs, it is that one's."""
+        """The name of a result. Where `add` or `update` has carried one over to these inputs, it is that one's."""
         key, carried = f"{kind}-{digest_of([METHODS, inputs])}", self.state().get("carried", {})
         while key in carried and self.stored(carried[key]):
             key = carried[key]

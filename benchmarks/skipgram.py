@@ -35,9 +35,7 @@ with tempfile.TemporaryDirectory() as folder:
         predictions = Predictions.joined(list(svm(vectors, movies.labels, folds, SvmSettings(), threads)))
         return 100 * score([predictions], movies.labels, folds)[0]["micro_f1"]
 
-    print(
-        f"{walks.size:,} steps on {threads} threads. Loading or compiling the kernel: {timed(lambda: ours(walks[:8]))[0]:.1f} s"
-    )
+    print(f"{walks.size:,} steps on {threads} threads. Loading the kernel: {timed(lambda: ours(walks[:8]))[0]:.1f} s")
     seconds, vectors = timed(ours)
     peer = Word2Vec(
         vector_size=settings.dim,

@@ -42,9 +42,8 @@ def _labels(report: Report, details: bool) -> Iterator[str]:
         by_seed = row["scores"] if row["protocol"] == "given" else row["seed_scores"]
         notes += row.get("notes", [])
         if len(set(by_seed)) > 1:
-            notes.append(
-                f"{row['composition']} with {row['classifier']}, by seed: {', '.join(f'{100 * s:.2f}' for s in by_seed)}"
-            )
+            figures = ", ".join(f"{100 * score:.2f}" for score in by_seed)
+            notes.append(f"{row['composition']} with {row['classifier']}, by seed: {figures}")
     yield "\n".join(dict.fromkeys(notes))
     yield _comparisons([row for row in report["comparisons"] if row["a"] == title], "Micro-F1, in points", 100)
     for whole in dict.fromkeys(row["of"] for row in report["ablations"]):
@@ -85,7 +84,8 @@ def _links(report: Report) -> Iterator[str]:
     first, metrics = report["results"][0], ("ndcg", "recall", "mrr", "coverage", "auc", "ap")
     header = ["Model", *(f"{name}@{first['k']}" for name in ("NDCG", "Recall", "MRR")), "Coverage", "AUC", "AP"]
     rows = [[row["model"], *(f"{row[name]:.4f}" for name in metrics)] for row in report["results"]]
-    title = f"{first['relation']} links, held out by {first['protocol']}: {first['users']:,} users, {first['candidates']:,} candidates"
+    title = f"{first['relation']} links, held out by {first['protocol']}: "
+    title += f"{first['users']:,} users, {first['candidates']:,} candidates"
     yield f"{title}\n{columns([header, *rows])}"
     yield _comparisons(report["comparisons"], f"NDCG@{first['k']}", 1)
     if not first["ease"]:
@@ -102,10 +102,12 @@ def _clusters(report: Report) -> Iterator[str]:
         ]
         for row in results
     ]
-    yield f"{results[0]['node_type']} clusters, by k-means\n{columns([['Composition', 'Clusters', 'NMI', 'ARI', 'Silhouette'], *rows])}"
+    header = ["Composition", "Clusters", "NMI", "ARI", "Silhouette"]
+    yield f"{results[0]['node_type']} clusters, by k-means\n{columns([header, *rows])}"
     yield "\n".join(
         printable(
-            f"{found['cluster']:>3} ({found['size']:,}) {' '.join(found['words'])}: {'; '.join(name[:40] for name in found['typical'][:3])}"
+            f"{found['cluster']:>3} ({found['size']:,}) {' '.join(found['words'])}: "
+            + "; ".join(name[:40] for name in found["typical"][:3])
         )
         for found in results[0]["clusters"][:40]
     )

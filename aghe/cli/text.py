@@ -57,7 +57,8 @@ def predictions(report: Report) -> str:
     lines = [f"Predicted from {report['composition']}. Exports now carry these."]
     for name, found in report["labels"].items():
         lines.append(
-            f"{name}: {found['labelled']:,} labels predicted out of fold by {report['classifier']}; {found['agreement']:.1%} agree."
+            f"{name}: {found['labelled']:,} labels predicted out of fold by {report['classifier']}; "
+            f"{found['agreement']:.1%} agree."
         )
         if found["unlabelled"]:
             lines.append(f"{name}: {found['unlabelled']:,} unlabelled, predicted as {_counts(found['new_labels'])}.")
@@ -110,7 +111,8 @@ def cleaned(report: Report) -> str:
     kinds = Counter(name.strip(".").rpartition("-")[0] for name in report["removed"])
     verb = "Would remove" if report["dry_run"] else "Removed"
     what = f" ({_counts(kinds, 20)})" if kinds else ""
-    return f"{verb} {counted(len(report['removed']), 'result')}{what}, {report['bytes'] / 1e6:,.1f} MB. {report['kept']:,} are kept."
+    size = f"{report['bytes'] / 1e6:,.1f} MB"
+    return f"{verb} {counted(len(report['removed']), 'result')}{what}, {size}. {report['kept']:,} are kept."
 
 
 def info(report: Report) -> str:

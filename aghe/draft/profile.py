@@ -69,8 +69,11 @@ class Profile:
             if not items or 1 - sizes[1] / len(rows) < 0.03:
                 continue
             hinted = words.hints(self.name, words.LIST)
-            if all(_is_image(item) for item in items):
-                return separator
+            if is_url(items[0]) or _is_image(self.filled[0]):
+                # URLs and file names may hold commas themselves.
+                if all(map(is_url if is_url(items[0]) else _is_image, items)):
+                    return separator
+                continue
             # Always two parts round a comma is "Smith, John" or "Austin, TX".
             is_pair = (
                 separator == ","

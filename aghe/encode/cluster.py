@@ -1,10 +1,14 @@
 """Backbones on a Ray cluster. Weights and images travel as bytes, so workers need no disk in common with the driver."""
 
+import importlib.util
 import logging
+import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -56,17 +60,32 @@ def on_cluster(
         )
 
 
+@contextmanager
+def on_loopback_only() -> Iterator[None]:
+    """For starting a cluster on this machine, before Ray is first imported.
+
+    Ray would listen on every interface, and its API server asks cloud metadata addresses where it is even when
+    usage statistics are off. aghe needs no API server.
+    """
+    with mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"):
+        from ray._private.node import Node
+
+        with mock.patch.object(Node, "start_api_server"):
+            yield
+
+
 def _connect(runtime: Runtime) -> Any:
-    try:
+    if not importlib.util.find_spec("ray"):
+        raise AgheError('--ray needs Ray. Install aghe with its extra: pip install ".[ray]"')
+    with on_loopback_only() if runtime.ray == "local" else nullcontext():
         import ray
-    except ImportError:
-        raise AgheError('--ray needs Ray. Install aghe with its extra: pip install ".[ray]"') from None
-    if not ray.is_initialized():
-        local = {"num_cpus": runtime.threads, "include_dashboard": False} if runtime.ray == "local" else {}
-        try:
-            ray.init(runtime.ray, log_to_driver=False, logging_level=logging.ERROR, **local)
-        except (ConnectionError, ValueError, RuntimeError) as error:
-            raise AgheError(f"There is no Ray cluster at {runtime.ray}: {error!s:.200}") from None
+
+        if not ray.is_initialized():
+            local = {"num_cpus": runtime.threads, "include_dashboard": False} if runtime.ray == "local" else {}
+            try:
+                ray.init(runtime.ray, log_to_driver=False, logging_level=logging.ERROR, **local)
+            except (ConnectionError, ValueError, RuntimeError) as error:
+                raise AgheError(f"There is no Ray cluster at {runtime.ray}: {error!s:.200}") from None
     return ray
 
 

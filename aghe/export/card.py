@@ -8,7 +8,8 @@ from typing import Any
 
 LOADING = {
     "parquet": 'import pandas as pd\nnodes = pd.read_parquet(f"nodes/{node_type}.parquet")',
-    "csv": 'import pandas as pd\nnodes = pd.read_csv(f"nodes/{node_type}.csv", dtype={"id": str}, keep_default_na=False)',
+    "csv": "import pandas as pd\n"
+    'nodes = pd.read_csv(f"nodes/{node_type}.csv", dtype={"id": str}, keep_default_na=False)',
     "npy": 'import numpy as np\nvectors = np.load(f"nodes/{node_type}/embedding.npy")  # Row n is row n of ids.csv.',
     "pyg": "import torch\nfrom torch_geometric.data import HeteroData\n"
     'data = HeteroData.from_dict(torch.load("graph.pt", weights_only=True))',
@@ -59,7 +60,8 @@ def write_card(export_format: str, manifest: Mapping[str, Any], folder: Path) ->
         "Models": models,
         "Vectors": vectors,
     }
-    text = f"# {name}, as {export_format}\n\nWritten by aghe {manifest['aghe']}. manifest.json has every setting. The sources' own terms apply.\n"
+    text = f"# {name}, as {export_format}\n\nWritten by aghe {manifest['aghe']}. "
+    text += "manifest.json has every setting. The sources' own terms apply.\n"
     text += "".join(
         f"\n## {title}\n\n" + "".join(f"- {line}\n" for line in lines) for title, lines in sections.items() if lines
     )

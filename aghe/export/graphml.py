@@ -1,4 +1,4 @@
-"""graph.graphml, for Gephi, yEd and networkx. A node's id is type:id, and a vector is its numbers with spaces between."""
+"""graph.graphml, for Gephi, yEd and networkx. A node's id is type:id, and a vector is one string of numbers."""
 
 import json
 import re

@@ -73,7 +73,8 @@ def _table_of(job: Job, file: Path, table: str | None) -> tuple[str, Table]:
     options.sort(key=lambda option: -option[0])
     if not options or not options[0][0] or (options[1:] and options[0][0] == options[1][0]):
         raise AgheError(
-            f"The columns of {file.name} do not say which table it adds to. Name it with --table: {some(sorted(own), 9)}."
+            f"The columns of {file.name} do not say which table it adds to. "
+            f"Name it with --table: {some(sorted(own), 9)}."
         )
     return options[0][1:]
 

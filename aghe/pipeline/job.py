@@ -23,7 +23,8 @@ Value = TypeVar("Value")
 class Job:
     """With `refresh_downloads`, image URLs are asked for again; otherwise they stand as the last embed found them.
 
-    A job may see less than the whole graph: `held_out` masks edges, and `hidden` names modalities, and number columns as type.column.
+    A job may see less than the whole graph. `held_out` masks edges; `hidden` names modalities, and
+    number columns as type.column.
     """
 
     workspace: Workspace

@@ -74,7 +74,7 @@ def open_context(workspace: str | Path | None, settings: Overrides, runtime: Run
 
 
 def _encoded(job: Job, encoders: Encoders) -> Graph:
-    """The graph with vectors in place of its text or images. An encoder gets texts, or each node's first image's path."""
+    """The graph with vectors in place of its text or images. An encoder gets texts, or each node's first image."""
     for modality in encoders:
         check_choice("modality for an encoder called", modality, ("text", "image"))
 
@@ -88,7 +88,8 @@ def _encoded(job: Job, encoders: Encoders) -> Graph:
         matrix = np.ascontiguousarray(encoder(inputs), np.float32)
         if matrix.ndim != 2 or len(matrix) != len(inputs) or not np.isfinite(matrix).all():
             raise AgheError(
-                f"The {content.modality} encoder must give {len(inputs):,} rows of finite numbers, and gave {matrix.shape}."
+                f"The {content.modality} encoder must give {len(inputs):,} rows of finite numbers, "
+                f"and gave {matrix.shape}."
             )
         return Content(
             "vectors", pa.table({"vector": vector_lists(matrix).take(pa.array(filled.cumsum() - 1, mask=~filled))})

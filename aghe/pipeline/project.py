@@ -190,7 +190,7 @@ class Project(Rankings):
         format: Names = None,
         out: str | Path | None = None,
     ) -> dict[str, Any]:
-        """Stages 2 to 5 and the report. The first composition and classifier predict. What the data rules out is skipped."""
+        """Stages 2 to 5 and the report. The first composition and classifier predict."""
         compositions, formats = (
             self._context.compositions(listed(composition) or "full"),
             choices("format", format, FORMATS),

@@ -41,7 +41,7 @@ class Rankings:
         relation: str | None = None,
         out: str | Path | None = None,
     ) -> "pd.DataFrame":
-        """For one user, for a visitor's `history` (oldest first), or with neither for everyone. A Path has an id a line."""
+        """For one user, for a visitor's `history` (oldest first), or else for everyone. A Path has an id a line."""
         from aghe.pipeline.recommending import Request, Shop
 
         if user is not None and history is not None:

@@ -1,4 +1,4 @@
-"""Ranked lists: recommendations, similar nodes and text search. Each comes as tables of source, target, rank and score."""
+"""Ranked lists: their tables, similar nodes, and text search."""
 
 import logging
 from collections.abc import Iterator, Sequence

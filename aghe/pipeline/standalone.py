@@ -29,7 +29,7 @@ def metapath2vec(
     runtime: Runtime | None = None,
     **settings: Any,
 ) -> dict[str, torch.Tensor]:
-    """Each node type's vectors. `settings` are those of a recipe's [metapath]. A node that no walk reaches has zeros."""
+    """Each node type's vectors. `settings` are those of a recipe's [metapath]. An isolated node has zeros."""
     graph, names = from_pyg(data), relation_names(data.edge_types)
     for edge_type in (tuple(edge_type) for path in metapaths for edge_type in path):
         check_choice("edge type", str(edge_type), list(map(str, names)))

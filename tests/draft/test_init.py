@@ -191,3 +191,10 @@ def test_a_recipe_is_not_overwritten_unasked():
     cli("init", "p.csv", "--out", "p.csv", "--force", status=2)
     cli("init", "p.csv", "--force")
     assert "[nodes." in Path("aghe.toml").read_text()
+
+
+def test_a_comma_inside_a_url_does_not_make_a_list():
+    urls = [f"https://example.org/{n}_CR0,0,67,98_.jpg" for n in range(60)]
+    assert "image_split" not in drafted({"p.csv": products().assign(photo=urls)})[0]["nodes"]["p"]
+    twice = products().assign(photo=[f"{url}|{url}?back" for url in urls])
+    assert drafted({"p.csv": twice}, overwrite=True)[0]["nodes"]["p"]["image_split"] == "|"

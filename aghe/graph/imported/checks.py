@@ -53,7 +53,8 @@ def _check_edges(graph: Graph, name: str, edges: Edges) -> None:
     for node_type, ends in ((edges.source_type, edges.source), (edges.target_type, edges.target)):
         if len(ends) and not 0 <= ends.min() <= ends.max() < len(graph.nodes[node_type]):
             raise AgheError(
-                f"{name} points at {node_type} {ends.min()} to {ends.max()}, and there are {len(graph.nodes[node_type]):,}."
+                f"{name} points at {node_type} {ends.min()} to {ends.max()}, "
+                f"and there are {len(graph.nodes[node_type]):,}."
             )
     sizes = [len(values) for values in (edges.weight, edges.time) if values is not None]
     if odd := {*sizes, *(len(part.columns) for part in edges.content.values())} - {len(edges)}:

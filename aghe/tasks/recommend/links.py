@@ -1,4 +1,4 @@
-"""The links that a recommender learns from, and users' histories as matrices. Their two ends are called users and items."""
+"""The links that a recommender learns from, and histories as matrices. Their two ends are called users and items."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -86,7 +86,7 @@ class Links:
             np.concatenate(columns) if len(parts) > 1 else columns[0] for columns in zip(*parts, strict=True)
         )
 
-        # Sorted by pair, so that repeats can be merged, and so that links of one moment stand in the order of their ids.
+        # Sorted by pair, to merge repeats, and so that links of one moment stand in the order of their ids.
         pairs = users.astype(np.int64) << 32 | id_ranks(graph.nodes[target.items])[items]
         order = np.argsort(pairs)
         firsts = np.flatnonzero(np.diff(pairs[order], prepend=-1))

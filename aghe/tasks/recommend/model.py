@@ -75,7 +75,7 @@ class Recommender:
 def hide(
     scores: np.ndarray, seen: sparse.csr_array | None, own: np.ndarray | None, among: np.ndarray | None
 ) -> np.ndarray:
-    """Set to -inf what must not be recommended: seen items, a node to itself, and whatever is not among the candidates."""
+    """Set to -inf what must not be recommended: seen items, a node to itself, and all but the candidates."""
     if seen is not None:
         scores[seen.nonzero()] = -np.inf
     if own is not None:

@@ -94,7 +94,7 @@ class LinkSplit:
         return HeldOut({name: mask for name, mask in masks.items() if mask.any()}, answers.tocsr(), cold)
 
     def _cold_items(self, graph: Graph, target: Target) -> np.ndarray:
-        """With a share of 0.2 and seed 0, the items whose id, or a checksum of it, divides by 5. Rows of one item go together."""
+        """With a share of 0.2 and seed 0, the items whose id, or a checksum of it, divides by 5."""
         nodes = graph.nodes[target.items]
         numbers = id_numbers(nodes)
         if numbers is None or np.gcd.reduce(np.diff(numbers), initial=0) > 1:
