@@ -1,11 +1,13 @@
 """How work is run, as opposed to what is computed: nothing here enters a result's key."""
 
+import ctypes.util
 import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -19,14 +21,25 @@ if TYPE_CHECKING:
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 
+GPU_WORK = 5e9  # Multiply-adds. A smaller step is over before torch has loaded and its arrays are copied.
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+_in_force: ContextVar["Runtime | None"] = ContextVar("runtime", default=None)
 
 
 def cache_folder() -> Path:
     if moved := os.environ.get("AGHE_CACHE"):
         return Path(moved).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aghe"
+
+
+def gpu_for(work: float) -> "torch.device | None":
+    """The CUDA device of the runtime in force, for a step of array code that is large enough to gain from it."""
+    runtime = _in_force.get()
+    if work < GPU_WORK or runtime is None or runtime.device in ("cpu", "mps") or not ctypes.util.find_library("cuda"):
+        return None
+    return device if (device := runtime.torch_device()).type == "cuda" else None
 
 
 def available_cores() -> int:
@@ -60,18 +73,19 @@ class Runtime:
         return torch.device(self.device)
 
     @contextmanager
-    def thread_limit(self) -> Iterator[None]:
-        """Hold BLAS and Arrow to `threads`. torch and numba are held where they are imported."""
+    def in_force(self) -> Iterator[None]:
+        """Offer `device` to `gpu_for`, and hold BLAS and Arrow to `threads`; torch and numba are held later."""
         import pyarrow
         from threadpoolctl import threadpool_limits
 
-        before = pyarrow.cpu_count()
+        before, token = pyarrow.cpu_count(), _in_force.set(self)
         pyarrow.set_cpu_count(self.threads)
         try:
             with threadpool_limits(self.threads, user_api="blas"):
                 yield
         finally:
             pyarrow.set_cpu_count(before)
+            _in_force.reset(token)
 
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
         """In order, on threads, with few results waiting. BLAS gets one thread, as the items fill the cores."""

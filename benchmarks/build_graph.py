@@ -1,13 +1,9 @@
-"""`aghe build-graph` on ten million interaction rows, against a careful pandas script. Each is a fresh process."""
+"""`aghe build-graph` on interaction rows, against a careful pandas script."""
 
-import os
-import resource
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
-from common import clicks, compare, peak_gb, timed
+from common import aghe, apart, compare, python
+from generated import links
 
 RECIPE = """
 name = "clicks"
@@ -40,7 +36,7 @@ def write_clicks(rows: int) -> None:
 
     ids = [
         pc.binary_join_element_wise(letter, pa.array(numbers).cast(pa.string()), "")
-        for letter, numbers in zip("ui", clicks(rows // 20, 100_000, rows), strict=True)
+        for letter, numbers in zip("ui", links(rows // 20, 100_000, rows, groups=500), strict=True)
     ]
     rng = np.random.default_rng(1)
     table = pa.table(
@@ -49,12 +45,7 @@ def write_clicks(rows: int) -> None:
     pyarrow.csv.write_csv(table, "clicks.csv", pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none"))
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        write_clicks(10_000_000)
-        Path("aghe.toml").write_text(RECIPE)
-        seconds, _ = timed(lambda: subprocess.run([sys.executable, "-m", "aghe", "build-graph"], check=True))
-        memory = peak_gb(resource.RUSAGE_CHILDREN)
-        peer_seconds, _ = timed(lambda: subprocess.run([sys.executable, "-c", PANDAS], check=True))
-        compare("build-graph", seconds, "pandas", peer_seconds, f"aghe's peak: {memory:.2f} GB")
+def main(large: bool) -> None:
+    apart(write_clicks, rows := 10_000_000 if large else 100_000)
+    Path("aghe.toml").write_text(RECIPE)
+    compare(f"build-graph on {rows:,} rows", aghe("build-graph"), {"pandas": python("-c", PANDAS)})

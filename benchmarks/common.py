@@ -1,15 +1,35 @@
-"""Timing, printing and generated graphs for the benchmarks."""
+"""Running each contestant in a process of its own, and printing how they compare."""
 
 import os
-import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+DATA = Path(os.environ.get("AGHE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")).absolute()
 
-DATA = Path(os.environ.get("AGHE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+@dataclass(frozen=True)
+class Run:
+    """A peer that would take hours does a `share` of the work, and its time is scaled up."""
+
+    seconds: float
+    quality: str = ""
+    share: float = 1
+    gigabytes: float = 0
+
+    def __str__(self) -> str:
+        scaled = f"scaled from {self.share:.1%} of the work" if self.share < 1 else ""
+        parts = [f"{self.seconds / self.share:.2f} s", f"{self.gigabytes:.2f} GB", self.quality, scaled]
+        return ", ".join(filter(None, parts))
+
+    def then(self, other: "Run") -> "Run":
+        return Run(self.seconds + other.seconds, other.quality, gigabytes=max(self.gigabytes, other.gigabytes))
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -18,18 +38,40 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def peak_gb(who: int = resource.RUSAGE_SELF) -> float:
-    """As Linux reports it."""
-    return resource.getrusage(who).ru_maxrss / 1e6
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """In a fresh process, so that no contestant gains from another's imports or is charged for its memory."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_with_peak, function, *arguments).result()
 
 
-def compare(step: str, ours: float, peer: str, theirs: float, quality: str = "") -> None:
-    print(f"{step}: aghe {ours:.2f} s, {peer} {theirs:.2f} s, ratio {theirs / ours:.1f}. {quality}", flush=True)
+def _with_peak(function: Callable[..., Any], *arguments: Any) -> Any:
+    import resource
+
+    result = function(*arguments)
+    peak = _gigabytes(resource.getrusage(resource.RUSAGE_SELF))
+    return replace(result, gigabytes=peak) if isinstance(result, Run) else result
 
 
-def clicks(users: int, items: int, count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Power-law popularity. Four clicks in five fall in the user's own one of 500 tastes."""
-    rng = np.random.default_rng(seed)
-    user = (users * rng.random(count) ** 1.5).astype(np.int32)
-    taste = np.where(rng.random(count) < 0.8, user % 500, rng.integers(500, size=count))
-    return user, ((items // 500 * rng.random(count) ** 3).astype(np.int32) * 500 + taste).astype(np.int32)
+def _gigabytes(usage: Any) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def python(*arguments: Any) -> Run:
+    """From the interpreter's start to its end. What it printed is left in output.txt."""
+    with Path("output.txt").open("w") as output:
+        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=output)
+        seconds, (_, status, usage) = timed(lambda: os.wait4(process.pid, 0))
+    if status:
+        raise RuntimeError(f"{arguments} failed:\n{Path('output.txt').read_text()[-3000:]}")
+    return Run(seconds, gigabytes=_gigabytes(usage))
+
+
+def aghe(*arguments: Any) -> Run:
+    return python("-m", "aghe", *arguments)
+
+
+def compare(step: str, ours: Run, peers: dict[str, Run] | None = None) -> None:
+    print(f"{step}\n  aghe: {ours}")
+    for name, run in (peers or {}).items():
+        print(f"  {name}: {run}. Ratio {run.seconds / run.share / (ours.seconds / ours.share):.1f}")
+    sys.stdout.flush()

@@ -12,7 +12,7 @@ import numpy as np
 from common import timed
 from random_backbones import image_backbone, text_backbone
 
-from aghe import Project, Runtime
+from aghe import Project, Runtime, runtime
 from aghe.demo import write_catalogue
 from aghe.linalg import unit_rows
 
@@ -45,6 +45,7 @@ def likeness(vectors: np.ndarray) -> np.ndarray:
     return (unit_rows(vectors) @ unit_rows(vectors).T)[np.triu_indices(len(vectors), 1)]
 
 
+runtime.GPU_WORK = 0  # So that even this small catalogue takes every GPU path.
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     recipe = write_catalogue(Path("catalogue"), concerts=300)

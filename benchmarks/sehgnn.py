@@ -1,11 +1,8 @@
 """One HGB IMDB seed with the recipe's settings, against the paper's configuration in the same code."""
 
-import tempfile
+from common import DATA, Run, apart, compare, timed
 
-from common import DATA, compare, peak_gb, timed
-
-from aghe import Project
-
+SIZES = ["small"]
 PAPER = {
     "vectors.dim": 8192,
     "sehgnn": {"features": 8192, "memory_gb": 8, "width": 512, "hops": 4, "label_hops": 4, "with_full": False}
@@ -14,24 +11,14 @@ PAPER = {
 }
 
 
-def one_seed(settings: dict) -> tuple[float, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        project = Project.build(
-            "hgb-imdb", data=DATA / "hgb", workspace=folder, settings=settings | {"evaluate.given_seeds": [1]}
-        )
-        # Encoding is not training, so it is done first.
-        project.embed("full" if not settings else "features")
-        seconds, report = timed(lambda: project.evaluate(classifier="sehgnn", split="given"))
-    return seconds, 100 * report["results"][0]["micro_f1"]
+def one_seed(settings: dict) -> Run:
+    from aghe import Project
+
+    project = Project.build("hgb-imdb", data=DATA / "hgb", settings=settings | {"evaluate.given_seeds": [1]})
+    project.embed("features" if settings else "full")  # Encoding is not training, so it is done first.
+    seconds, report = timed(lambda: project.evaluate(classifier="sehgnn", split="given"))
+    return Run(seconds, f"Micro-F1 {100 * report['results'][0]['micro_f1']:.2f}")
 
 
-seconds, f1 = one_seed({})
-print(f"aghe's peak: {peak_gb():.2f} GB", flush=True)
-peer_seconds, peer_f1 = one_seed(PAPER)
-compare(
-    "SeHGNN",
-    seconds,
-    "the paper's configuration",
-    peer_seconds,
-    f"Micro-F1 {f1:.2f} against {peer_f1:.2f}; peak {peak_gb():.1f} GB",
-)
+def main(large: bool) -> None:
+    compare("SeHGNN on HGB's IMDB", apart(one_seed, {}), {"the paper's configuration": apart(one_seed, PAPER)})

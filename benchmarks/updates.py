@@ -1,59 +1,52 @@
 """`aghe add` and `aghe update` on imdb with posters and plots, against embedding everything again."""
 
-import os
-import subprocess
-import sys
-import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import DATA, compare, timed
-from sklearn.svm import SVC
+from common import DATA, aghe, apart, compare
 
-from aghe import Project
-
-table = pd.read_csv(DATA / "movies" / "movie_metadata.csv", dtype=str, keep_default_na=False)
-films = table.movie_imdb_link.str.extract(r"(tt\d+)")[0]
-luck = films.map(dict(zip(films.unique(), np.random.default_rng(0).random(films.nunique()), strict=True)))
+SIZES = ["small"]
 
 
-def aghe(*arguments: str) -> float:
-    return timed(lambda: subprocess.run([sys.executable, "-m", "aghe", *arguments], check=True, capture_output=True))[0]
+def write_table(name: str, low: float, high: float = 1) -> set[str]:
+    """The films whose lot, drawn from 0 to 1, is in this range."""
+    table = pd.read_csv(DATA / "movies" / "movie_metadata.csv", dtype=str, keep_default_na=False)
+    films = table.movie_imdb_link.str.extract(r"(tt\d+)")[0]
+    chosen = pd.Series(np.random.default_rng(0).random(len(films))[pd.factorize(films)[0]]).between(low, high)
+    table[chosen].to_csv(name, index=False)
+    return set(films[chosen])
 
 
 def start_without(share: float, workspace: str) -> None:
-    table[luck >= share].to_csv("movie_metadata.csv", index=False)
+    write_table("movie_metadata.csv", share)
     aghe("build-graph", "imdb", "--data", ".", "-w", workspace)
     aghe("embed")
 
 
-def f1_on_new(share: float) -> float:
-    project = Project.open()
-    vectors, movies = project.embed()["movie"], project.graph.nodes["movie"]
-    new, known = np.isin(movies.ids.to_pylist(), films[luck < share]), movies.labels.known
-    model = SVC().fit(vectors[known & ~new], movies.labels.values[known & ~new])
-    return 100 * model.score(vectors[known & new], movies.labels.values[known & new])
+def f1(new_films: set[str] | None = None) -> str:
+    from aghe import Project
+
+    project, folds = Project.open(), None
+    if new_films:
+        movies = project.graph.nodes["movie"]
+        new, known = np.isin(movies.ids.to_pylist(), list(new_films)), movies.labels.known
+        folds = [(np.flatnonzero(known & ~new), np.flatnonzero(known & new))]
+    return f"Micro-F1 {100 * project.evaluate(cv=folds)['results'][0]['micro_f1']:.2f}"
 
 
-def f1() -> float:
-    return 100 * Project.open().evaluate()["results"][0]["micro_f1"]
-
-
-with tempfile.TemporaryDirectory() as folder:
-    os.chdir(folder)
+def main(large: bool) -> None:
     for name in ("posters", "plots.csv"):
-        Path(name).symlink_to(DATA.absolute() / "movies" / name)
-
+        Path(name).symlink_to(DATA / "movies" / name)
     start_without(0.2, "added")
-    table[luck < 0.2].to_csv("new.csv", index=False)
-    aghe("add", "new.csv")
-    added = f1_on_new(0.2)
-    aghe("embed", "--fresh")
-    print(f"Micro-F1 on a fifth of the films: added {added:.2f}, transductive {f1_on_new(0.2):.2f}", flush=True)
+    new = write_table("new.csv", 0, 0.2)
+    added = replace(aghe("add", "new.csv"), quality=apart(f1, new))
+    again = replace(aghe("embed", "--fresh"), quality=apart(f1, new))
+    compare("add of a fifth of the films, scored on those", added, {"embedding all again (transductive)": again})
 
     start_without(0.01, "updated")
-    table.to_csv("movie_metadata.csv", index=False)
-    seconds, updated = aghe("update"), f1()
-    rebuild = aghe("build-graph", "imdb", "--data", ".", "-w", "rebuilt") + aghe("embed")
-    compare("update with 1% new films", seconds, "a rebuild", rebuild, f"Micro-F1 {updated:.2f} against {f1():.2f}")
+    write_table("movie_metadata.csv", 0)
+    updated = replace(aghe("update"), quality=apart(f1))
+    warm = aghe("build-graph", "imdb", "--data", ".", "-w", "rebuilt").then(aghe("embed"))
+    compare("update with 1% new films", updated, {"a rebuild from cached backbones": replace(warm, quality=apart(f1))})

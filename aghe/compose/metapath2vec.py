@@ -1,5 +1,6 @@
 """MetaPath2Vec (Dong, Chawla and Swami 2017): walks along metapaths, then skip-gram."""
 
+import importlib.util
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -47,7 +48,7 @@ def metapath2vec(graph: Graph, settings: MetapathSettings, seed: int, runtime: R
     visits = np.zeros(walker.type_starts[-1] + 1, np.int64)
     for walks in walker.walks(1, length, seed):
         visits += np.bincount(walks.ravel() + 1, minlength=len(visits))
-    model = SkipGram(visits[1:], walker.type_starts, settings.model_copy(update={"walk_length": length}), seed)
+    model = _model(visits[1:], walker, settings.model_copy(update={"walk_length": length}), seed, runtime)
     rounds *= settings.epochs
     reached, steps = _train(model, walker.walks(rounds, length, seed), rounds * walker.walks_per_round(), runtime)
     return _by_type(graph, model, reached, visits[1:], steps)
@@ -63,12 +64,22 @@ def refreshed(
     known = np.concatenate([block.present for block in earlier.vectors.values()])
     visits = np.concatenate(list(earlier.visits.values()))
     visits = np.where(known, visits, np.quantile(visits[known], 0.25) if known.any() else 1)
-    model = SkipGram(visits, walker.type_starts, settings, seed)
+    model = _model(visits, walker, settings, seed, runtime)
     model.vectors[known] = np.concatenate([block.values for block in earlier.vectors.values()])[known]
     model.contexts[:], model.mobility[:] = np.concatenate(list(earlier.contexts.values())), np.where(known, mobility, 1)
     walks = walker.walks(REFRESH_ROUNDS, settings.walk_length, seed, model.mobility)
     reached, steps = _train(model, walks, REFRESH_ROUNDS * walker.walks_per_round(model.mobility), runtime)
     return _by_type(graph, model, reached | known, visits, steps)
+
+
+def _model(visits: np.ndarray, walker: Walker, settings: MetapathSettings, seed: int, runtime: Runtime) -> SkipGram:
+    if settings.kernel == "numba":
+        return SkipGram(visits, walker.type_starts, settings, seed)
+    if not importlib.util.find_spec("triton"):
+        raise AgheError('metapath.kernel = "triton" needs Triton, which comes with torch for CUDA on Linux.')
+    from aghe.compose.skipgram_triton import TritonSkipGram
+
+    return TritonSkipGram(visits, walker.type_starts, settings, seed, runtime)
 
 
 def _train(model: SkipGram, chunks: Iterator[np.ndarray], total: float, runtime: Runtime) -> tuple[np.ndarray, int]:
@@ -81,6 +92,7 @@ def _train(model: SkipGram, chunks: Iterator[np.ndarray], total: float, runtime:
             steps += int(np.count_nonzero(walks >= 0))
             done += len(walks)
             bar.update(len(walks))
+    model.finish()
     if not np.isfinite(model.vectors).all():
         raise AgheError("MetaPath2Vec diverged. Lower metapath.learning_rate.")
     return reached[:-1], steps

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from aghe.block import Block
+from aghe.runtime import gpu_for
 
 PEER_DOUBT = 2.0  # A mean over peers is shrunk as if this much weight stood at zero beside it.
 
@@ -55,9 +56,14 @@ def _zeros(rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _add(matrix: csr_array, block: Block, sums: np.ndarray, weights: np.ndarray) -> None:
-    _accumulate(
-        matrix.indptr, matrix.indices, matrix.data, _frozen(block.values), _frozen(block.present), sums, weights
-    )
+    if device := gpu_for(matrix.nnz * sums.shape[1]):
+        from aghe.gpu import add_product
+
+        add_product(matrix, block.values, sums, device)
+        weights += matrix @ block.present
+    else:
+        values, present = _frozen(block.values), _frozen(block.present)
+        _accumulate(matrix.indptr, matrix.indices, matrix.data, values, present, sums, weights)
 
 
 def along(matrices: Sequence[csr_array], block: Block) -> Block:

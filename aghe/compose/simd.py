@@ -109,6 +109,16 @@ def add_row(_: Any, into: Any, row: Any, factor: Any, matrix: Any, other: Any, d
 
 
 @intrinsic(prefer_literal=True)
+def squared_length(_: Any, matrix: Any, row: Any, dim: Any) -> Any:
+    def generate(*details: Any) -> Any:
+        emit = _Emitter(*details)
+        own = emit.load(emit.places(*emit.values[:2]))
+        return emit.dot(own, own)
+
+    return types.float32(matrix, types.int64, dim), generate
+
+
+@intrinsic(prefer_literal=True)
 def copy_row(_: Any, into: Any, row: Any, matrix: Any, other: Any, dim: Any) -> Any:
     """into[row] = matrix[other]"""
 

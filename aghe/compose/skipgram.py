@@ -11,12 +11,14 @@ import numba
 import numpy as np
 
 from aghe.compose.random import alias_tables, below, draw, pick
-from aghe.compose.simd import LANES, add_row, copy_row, dots, pull
+from aghe.compose.simd import LANES, add_row, copy_row, dots, pull, squared_length
 from aghe.recipe.settings import MetapathSettings
 
 POOL = 32  # Negatives drawn for each walk; every position takes its own few from them.
 SHARED = 8.0  # A row in more tiles of a batch than this has its differences scaled down to this many.
 NOISE_POWER = 0.75
+# Past some length a hub's steps overshoot and feed on each other, so a row is held to this one.
+MAX_LENGTH = 10.0
 
 
 class SkipGram:
@@ -28,7 +30,8 @@ class SkipGram:
         width = -(-settings.dim // LANES) * LANES
         # Row 2n is node n's vector and row 2n + 1 its context vector. Padding stays zero.
         self._matrix = _aligned_zeros(2 * self._nodes, width)
-        self.vectors[:] = (2 * self._rng.random((self._nodes, settings.dim), np.float32) - 1) / settings.dim
+        for part in np.array_split(self.vectors, 1 + self._nodes // 4096):
+            part[:] = (2 * self._rng.random(part.shape, np.float32) - 1) / settings.dim
 
         starts = type_starts if settings.typed_negatives else type_starts[[0, -1]]
         self._noise = (starts, *alias_tables(starts, (counts**NOISE_POWER).astype(np.float32)))
@@ -41,7 +44,6 @@ class SkipGram:
             np.zeros(batch, np.int64),
         )
         self._sharing = np.zeros(2 * self._nodes, np.int32)
-        self._train = _kernel(width)
         self.mobility = np.ones(self._nodes, np.float32)  # The share of its updates that a node takes.
 
     @property
@@ -56,16 +58,15 @@ class SkipGram:
         """Train on a chunk of walks. The rate falls in a line to 0 as the share of training done goes to 1."""
         settings = self._settings
         rates = settings.learning_rate * np.maximum(1 - np.linspace(done_before, done_after, len(walks)), 1e-3)
-        sampling = (settings.window, settings.negatives, self._rng.integers(1 << 63), numba.get_num_threads())
-        self._train(
-            (self._matrix, self.mobility),
-            walks,
-            rates.astype(np.float32),
-            self._noise,
-            self._tiles,
-            self._sharing,
-            sampling,
-        )
+        self._train(walks, rates.astype(np.float32), int(self._rng.integers(1 << 63)))
+
+    def finish(self) -> None:
+        """Bring `vectors` and `contexts` up to date, for a kernel that trains a copy."""
+
+    def _train(self, walks: np.ndarray, rates: np.ndarray, seed: int) -> None:
+        sampling = (self._settings.window, self._settings.negatives, seed, numba.get_num_threads())
+        model, kernel = (self._matrix, self.mobility), _kernel(self._matrix.shape[1])
+        kernel(model, walks, rates, self._noise, self._tiles, self._sharing, sampling)
 
 
 def _aligned_zeros(rows: int, width: int) -> np.ndarray:
@@ -113,6 +114,20 @@ def _plan_tile(walk: np.ndarray, noise: tuple, stream: np.uint64, rows: np.ndarr
         kind = plan[position, 1]
         plan[position, 1], plan[position, 2] = kinds[kind, 0], kinds[kind, 1]
     return used, plan
+
+
+@numba.njit(parallel=True, cache=True)
+def draw_pools(walks: np.ndarray, noise: tuple, seed: int) -> np.ndarray:
+    """Each walk's negatives, with the types of its own nodes in turn. An empty walk gets -1."""
+    type_starts, keep, alias = noise
+    pools = np.full((len(walks), POOL), -1, np.int32)
+    for walk in numba.prange(len(walks)):
+        length = np.count_nonzero(walks[walk] >= 0)
+        for slot in range(POOL if length else 0):
+            kind = np.searchsorted(type_starts, walks[walk, slot % length], "right") - 1
+            bits = draw(seed, walk * POOL + slot)
+            pools[walk, slot] = pick(bits, type_starts[kind], type_starts[kind + 1], keep, alias)
+    return pools
 
 
 @numba.njit(inline="always", fastmath=True)
@@ -193,6 +208,9 @@ def _kernel(dim: int) -> Callable[..., None]:
                     row = flat[mine[k]]
                     damping = min(np.float32(1), np.float32(SHARED) / np.float32(sharing[row]))
                     add_row(matrix, row, damping * mobility[row >> 1], tile, mine[k], dim)
+                    square = squared_length(matrix, row, dim)
+                    if square > MAX_LENGTH * MAX_LENGTH:
+                        add_row(matrix, row, np.float32(MAX_LENGTH / np.sqrt(square) - 1), matrix, row, dim)
                 for k in range(found):
                     sharing[flat[mine[k]]] = 0
 

@@ -11,8 +11,9 @@ import torch
 
 from aghe.cache import Cache
 from aghe.encode.hub import Model, model_folder
-from aghe.encode.training import cpu_has_bfloat16, mixed_precision, shrinking
+from aghe.encode.training import cpu_has_bfloat16, mixed_precision
 from aghe.errors import AgheError
+from aghe.gpu import shrinking
 from aghe.recipe.settings import EncoderSettings
 from aghe.runtime import Runtime
 

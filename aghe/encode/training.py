@@ -1,4 +1,4 @@
-"""What all torch code shares: seeding, precision, memory, and the autoencoders' training loop."""
+"""What all torch code shares: seeding, precision, and the autoencoders' training loop."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from aghe.block import State
-from aghe.errors import AgheError
+from aghe.gpu import Backward, shrinking
 from aghe.runtime import Runtime
 
 Network = TypeVar("Network", bound=torch.nn.Module)
@@ -38,18 +38,6 @@ def mixed_precision(device: torch.device, precision: str) -> AbstractContextMana
     return torch.autocast("cpu", torch.bfloat16, enabled=native and precision == "auto")
 
 
-def shrinking(function: Callable[[Any], np.ndarray], batch: Any) -> np.ndarray:
-    """`function(batch)`, in ever smaller halves for as long as the GPU runs out of memory."""
-    try:
-        return function(batch)
-    except torch.OutOfMemoryError:
-        if len(batch) < 2:
-            raise AgheError("The GPU has too little free memory for even one input. Use --device cpu.") from None
-    # Outside the handler, the failed attempt's tensors have been let go.
-    torch.cuda.empty_cache()
-    return np.concatenate([shrinking(function, half) for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :])])
-
-
 def train(
     network: torch.nn.Module,
     loss: Callable[[torch.Tensor], torch.Tensor],
@@ -66,14 +54,14 @@ def train(
 
     def held_out_loss() -> float:
         with torch.no_grad(), seeded(0):
-            return float(loss(held_out))
+            return float(shrinking(lambda rows: np.full(len(rows), float(loss(rows))), held_out).mean())
 
     optimiser = torch.optim.Adam(network.parameters(), rate)
+    backward = Backward(optimiser)
     best, best_weights, misses = held_out_loss(), copy.deepcopy(network.state_dict()), 0
     with runtime.progress("Autoencoder", steps, "steps") as bar:
         for step in range(1, steps + 1):
-            optimiser.zero_grad()
-            loss(training[torch.randint(len(training), (min(batch, len(training)),))]).backward()
+            backward(loss, training[torch.randint(len(training), (min(batch, len(training)),))])
             optimiser.step()
             bar.update()
             if step % CHECK_EVERY == 0:

@@ -51,7 +51,7 @@ class Context:
 
     @contextmanager
     def working(self, settings: Overrides | None = None) -> Iterator[Job]:
-        with self.runtime.thread_limit():
+        with self.runtime.in_force():
             job = self.job(settings)
             try:
                 yield job

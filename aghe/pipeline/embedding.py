@@ -12,6 +12,7 @@ from aghe.compose.composition import blocks_of, canonical
 from aghe.errors import AgheError, check_choice
 from aghe.files import digest_of
 from aghe.pipeline.features import Part, features_key, features_result, load_features, parts_of
+from aghe.pipeline.footprint import check_footprint
 from aghe.pipeline.job import Job
 from aghe.pipeline.walks import WALKS, walks_key, walks_result
 from aghe.workspace import Result
@@ -136,7 +137,9 @@ class Plan:
 def embed(job: Job, composition: str, dim: int | None = None) -> Embedding:
     """Reuses every stored result that still fits. A repeated call imports no model."""
     plan = Plan.of(job, composition, dim)
-    return Embedding(canonical(composition), job.workspace.result(plan.key(), plan.compose))
+    if not job.workspace.stored(key := plan.key()):
+        check_footprint(job, plan.parts, plan.walks, plan.dim)
+    return Embedding(canonical(composition), job.workspace.result(key, plan.compose))
 
 
 def _lacking(block: str) -> str:

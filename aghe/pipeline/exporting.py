@@ -25,6 +25,7 @@ from aghe.pipeline.images import images_on_hand
 from aghe.pipeline.job import Job
 from aghe.pipeline.prediction import Predicted, predict
 from aghe.pipeline.trials import fused_embedding
+from aghe.room import check_disk
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,6 +50,11 @@ def export(context: Context, formats: Sequence[str], compositions: Names, out: P
             dataset, manifest, keys = _gather(context, job, compositions, options, name)
 
             def write(folder: Path, name: str = name, dataset: Dataset = dataset, manifest: Any = manifest) -> None:
+                size = sum(values.size for found in dataset.embeddings.values() for values in found.values())
+                if name not in (*SPLIT_FORMATS, "sehgnn"):
+                    check_disk(
+                        "The export", size * (2 if options.float16 else 4), out, "Use --float16 or another --out."
+                    )
                 importlib.import_module(f"aghe.export.{name}").write(dataset, folder)
                 write_card(name, manifest, folder)
 

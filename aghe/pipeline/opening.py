@@ -49,7 +49,7 @@ def build_context(
         fetch_files(checked.fetch.values(), source.data, runtime)
     place = Workspace.create(Path(workspace or DEFAULT_PARENT / checked.name))
     log.info("Workspace: %s", workspace or DEFAULT_PARENT / checked.name)
-    with runtime.thread_limit():
+    with runtime.in_force():
         built = graph_result(place, source, checked, may_use_stored=False)
         if encoders:
             source = source.given(

@@ -72,7 +72,7 @@ class Rankings:
             check_choice("node type", type, index.job.graph.nodes)
         if node is not None:
             return _frame([index.of_node(str(node), k, type)], out)
-        with context.runtime.thread_limit():
+        with context.runtime.in_force():
             return _frame(index.of_all(type or index.job.main_types()[0], k), out)
 
     def search(self, text: str, k: int = 10, *, type: str | None = None) -> "pd.DataFrame":

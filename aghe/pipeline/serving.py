@@ -80,9 +80,8 @@ class Neighbours:
 
     def of_all(self, node_type: str, k: int) -> Iterator[pa.Table]:
         (items, barred), nodes, done = self._vectors(node_type), self.job.graph.nodes[node_type], 0
-        self.job.runtime.limit_numba_threads()
         with self.job.runtime.progress("Searching", len(items), "nodes") as bar:
-            for columns, scores in nearest(items, items, k, barred, skip_own=True):
+            for columns, scores in nearest(items, items, k, barred, True, self.job.runtime):
                 scores[np.isin(np.arange(done, done + len(scores)), barred)] = -np.inf
                 yield ranked(nodes.ids[done : done + len(scores)], nodes, columns, scores)
                 done += len(scores)

@@ -62,8 +62,9 @@ def propagate(
     if chosen.note:
         raise AgheError(f"{chosen.note}. Raise it, or lower hops.")
     runtime.limit_numba_threads()
-    return {
-        path_name(path): torch.from_numpy(tensor.values)
-        for end, block in features.items()
-        for path, tensor in tensors(graph, [path for path in chosen.paths if path[-1].end == end], block)
-    }
+    with runtime.in_force():
+        return {
+            path_name(path): torch.from_numpy(tensor.values)
+            for end, block in features.items()
+            for path, tensor in tensors(graph, [path for path in chosen.paths if path[-1].end == end], block)
+        }

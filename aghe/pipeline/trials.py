@@ -16,7 +16,7 @@ from aghe.pipeline.embedding import Embedding, Plan, embed
 from aghe.pipeline.features import features_key, load_features, parts_of
 from aghe.pipeline.job import Job
 from aghe.tasks import classify
-from aghe.tasks.folds import Fold, Protocol
+from aghe.tasks.folds import CrossValidation, Fold, HoldOut, Protocol, sampled
 from aghe.tasks.predictions import ENSEMBLE, Predictions, majority, soft_vote
 from aghe.workspace import Result
 
@@ -90,7 +90,14 @@ class Trial:
 
     @cached_property
     def folds(self) -> list[Fold]:
-        return self.protocol.split(self.job.graph.nodes[self.node_type], self.seed)
+        nodes = self.job.graph.nodes[self.node_type]
+        return self.protocol.split(sampled(nodes, self.sample, self.seed) if self.sample else nodes, self.seed)
+
+    @property
+    def sample(self) -> int | None:
+        """How many labelled nodes take part, where folds are drawn from fewer than all."""
+        limit, drawn = self.job.recipe.evaluate.max_nodes, isinstance(self.protocol, CrossValidation | HoldOut)
+        return limit if drawn and self.job.outline["nodes"][self.node_type]["labelled"] > limit else None
 
     @property
     def labels(self) -> Labels:
@@ -98,13 +105,18 @@ class Trial:
 
     def key(self, kind: str, *more: Any) -> str:
         targets = self.job.outline["nodes"][self.node_type]["targets"]
-        return self.job.workspace.key(kind, [self.node_type, targets, repr(self.protocol), self.seed, *more])
+        return self.job.workspace.key(
+            kind, [self.node_type, targets, repr(self.protocol), self.seed, self.sample, *more]
+        )
 
     def result(self, contender: Contender) -> Result:
         """The predictions for each fold's test nodes, end to end."""
 
         def compute(folder: Path) -> dict[str, Any]:
             predictions, facts = self._predict(contender)
+            if self.sample:
+                note = f"The folds are drawn from a sample of {self.sample:,} labelled nodes (evaluate.max_nodes)."
+                facts["notes"] = list(dict.fromkeys([*facts.get("notes", []), note]))
             np.save(folder / "labels.npy", predictions.labels)
             np.save(folder / "chances.npy", predictions.chances)
             return facts

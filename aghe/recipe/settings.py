@@ -61,6 +61,7 @@ class MetapathSettings(Strict):
     learning_rate: float = Field(default=0.025, gt=0, le=0.5)
     max_steps: int = Field(default=200_000_000, ge=1)
     typed_negatives: bool = False
+    kernel: Literal["numba", "triton"] = "numba"
 
 
 class SehgnnSettings(Strict):
@@ -92,6 +93,7 @@ class SehgnnSettings(Strict):
 class EvaluateSettings(Strict):
     given_seeds: list[NonNegativeInt] = Field(default=[1, 2, 3, 4, 5], min_length=1)
     validation: float = Field(default=0, ge=0, lt=1)
+    max_nodes: int = Field(default=100_000, ge=10)
 
 
 class FullSettings(Strict):

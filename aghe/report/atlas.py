@@ -30,7 +30,7 @@ def atlas(
     if len(rows) < 3:
         return None
     vectors = unit_rows(block.values[rows])
-    found = nearest(vectors, vectors, min(NEIGHBOURS, len(rows) - 1), np.zeros(0, int), skip_own=True)
+    found = nearest(vectors, vectors, min(NEIGHBOURS, len(rows) - 1), np.zeros(0, int), True, runtime)
     neighbours = np.concatenate([columns for columns, _ in found])
     labels = nodes.labels.names().take(rows).to_pylist() if nodes.labels else [None] * len(rows)
     pictures = list(runtime.map(_thumbnail, [images[row] for row in rows])) if images else [None] * len(rows)

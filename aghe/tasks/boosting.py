@@ -9,7 +9,7 @@ import numpy as np
 from aghe.errors import AgheError
 from aghe.graph.graph import Labels
 from aghe.recipe.settings import XgboostSettings
-from aghe.runtime import Runtime
+from aghe.runtime import Runtime, gpu_for
 from aghe.tasks.folds import Fold
 from aghe.tasks.predictions import Predictions
 
@@ -22,10 +22,13 @@ def boosted_trees(
     # Unlike multiprocessing, loky does not run the user's script again in each worker.
     from joblib.externals.loky import ProcessPoolExecutor
 
-    workers = min(runtime.threads, len(folds))
+    # On few rows a GPU spends its time launching kernels, and a fold on each core is faster.
+    on_gpu = gpu_for(len(folds[0].train) * features.shape[1] * settings.rounds) is not None
+    workers = 1 if on_gpu else min(runtime.threads, len(folds))
     task = {"objective": "multi:softprob", "num_class": len(labels.classes)}
     parameters = ({"objective": "binary:logistic"} if labels.multilabel else task) | {
         "tree_method": "hist",
+        "device": "cuda" if on_gpu else "cpu",
         "max_depth": settings.depth,
         "max_bin": settings.bins,
         "learning_rate": settings.learning_rate,
@@ -55,4 +58,12 @@ def _chances(
     data = xgboost.QuantileDMatrix(
         train, values.astype(np.float32), max_bin=parameters["max_bin"], nthread=parameters["nthread"]
     )
-    return xgboost.train(parameters, data, rounds).inplace_predict(test).reshape(len(test), -1)
+    try:
+        model = xgboost.train(parameters, data, rounds)
+    except xgboost.core.XGBoostError:
+        # It has no batch to lower when a GPU is full, and its CPU-only builds have no GPU code.
+        if parameters["device"] == "cpu":
+            raise
+        return _chances(parameters | {"device": "cpu"}, rounds, train, values, test)
+    model.set_param({"device": "cpu"})
+    return model.inplace_predict(test).reshape(len(test), -1)

@@ -57,7 +57,7 @@ class HoldOut:
         rows, turns = _deal(
             nodes, np.random.default_rng(seed), at_least=int(np.ceil(1 / min(self.share, 1 - self.share) - 1e-9))
         )
-        held = np.floor((turns + 1) * self.share + 0.5) > np.floor(turns * self.share + 0.5)
+        held = _evenly(turns, self.share)
         return [Fold(rows[~held], rows[held])]
 
 
@@ -137,6 +137,12 @@ def only(nodes: Nodes, rows: np.ndarray) -> Nodes:
     return replace(nodes, labels=Labels(nodes.labels.classes, values))
 
 
+def sampled(nodes: Nodes, count: int, seed: int) -> Nodes:
+    """The same nodes, with labels on `count` of them, of each class in proportion."""
+    rows, turns = _deal(nodes, np.random.default_rng(seed), at_least=1)
+    return only(nodes, rows[_evenly(turns, count / len(rows))])
+
+
 def with_validation(nodes: Nodes, fold: Fold, share: float) -> Fold:
     if len(fold.validation):
         return fold
@@ -160,6 +166,10 @@ def _deal(nodes: Nodes, rng: np.random.Generator, at_least: int) -> tuple[np.nda
         raise AgheError(f"This split needs at least {at_least} labelled items, and there are {len(firsts)}.")
     order = np.lexsort([rng.random(len(firsts)), _strata(nodes.labels)[rows[firsts]]])
     return rows, np.argsort(order)[item_of]
+
+
+def _evenly(turns: np.ndarray, share: float) -> np.ndarray:
+    return np.floor((turns + 1) * share + 0.5) > np.floor(turns * share + 0.5)
 
 
 def _strata(labels: Labels) -> np.ndarray:

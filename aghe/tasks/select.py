@@ -6,22 +6,24 @@ import numpy as np
 RUN = 64
 
 
-@numba.njit(parallel=True, cache=True)
-def select(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    columns = np.zeros((len(scores), k), np.int64)
-    values = np.full((len(scores), k), -np.inf, scores.dtype)
-    for row in numba.prange(len(scores)):
+@numba.njit(nogil=True, cache=True)
+def keep_best(scores: np.ndarray, first_column: int, columns: np.ndarray, values: np.ndarray) -> None:
+    """Merge a tile of scores into each row's best `columns` and `values` so far."""
+    k = values.shape[1]
+    for row in range(len(scores)):
         best, places = values[row], columns[row]
         for start in range(0, scores.shape[1], RUN):
             # Counting vectorises, and nearly every run has nothing above the k-th best so far.
             run, floor, above = scores[row, start : start + RUN], best[k - 1], np.int32(0)
+            if len(run) == RUN:
+                for index in range(RUN):
+                    above += np.int32(run[index] > floor)
+                if not above:
+                    continue
             for index in range(len(run)):
-                above += np.int32(run[index] > floor)
-            for index in range(len(run) if above else 0):
                 if run[index] > best[k - 1]:
                     place = k - 1
                     while place and best[place - 1] < run[index]:
                         best[place], places[place] = best[place - 1], places[place - 1]
                         place -= 1
-                    best[place], places[place] = run[index], start + index
-    return columns, values
+                    best[place], places[place] = run[index], first_column + start + index

@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 from aghe.graph.graph import Labels
 from aghe.linalg import centre_and_scale, rbf, sample_rows
 from aghe.recipe.settings import SvmSettings
+from aghe.room import check_memory
 from aghe.tasks.folds import Fold
 from aghe.tasks.predictions import Predictions, majority
 
@@ -31,7 +32,9 @@ def kernel_width(features: np.ndarray, settings: SvmSettings) -> float:
 def svm(
     features: np.ndarray, labels: Labels, folds: Sequence[Fold], settings: SvmSettings, threads: int
 ) -> Iterator[Predictions]:
-    machine = _Machine(features, labels, np.unique(np.concatenate([fold.train for fold in folds])), settings)
+    rows = np.unique(np.concatenate([fold.train for fold in folds]))
+    check_memory("The SVM's kernel matrix", 16 * len(rows) ** 2, "Lower svm.exact_rows.")
+    machine = _Machine(features, labels, rows, settings)
     # libsvm lets go of the interpreter lock, so threads can share the matrix.
     pool = ThreadPoolExecutor(int(np.clip(KERNEL_BYTES // machine.gram.nbytes, 1, threads)))
     try:

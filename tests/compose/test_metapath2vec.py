@@ -65,6 +65,11 @@ def test_planted_groups_are_found(hub, typed):
     assert neighbour_accuracy(trained.vectors["film"].values[:240], groups) > 0.9
 
 
+def test_a_hub_does_not_blow_the_vectors_up():
+    trained = metapath2vec(communities(hub=True)[0], MetapathSettings(learning_rate=0.15), 0, Runtime())
+    assert all(np.linalg.norm(block.values, axis=1).max() < 10.01 for block in trained.vectors.values())
+
+
 def test_an_isolated_node_is_flagged_and_steps_are_counted():
     trained = metapath2vec(communities(hub=True)[0], MetapathSettings(dim=20, walks_per_node=2, epochs=3), 0, Runtime())
     films = trained.vectors["film"]

@@ -143,3 +143,10 @@ def test_clusters_are_scored_and_described():
         "results"
     ]
     assert row["nmi"] is None and row["silhouette"] > 0
+
+
+def test_a_large_labelled_set_is_sampled_and_says_so(catalogue):
+    project = Project.build(catalogue, settings=LIGHT | {"evaluate.max_nodes": 60})
+    (row,) = project.evaluate("features", cv="1x3")["results"]
+    assert np.sum(row["confusion"]) == 60 and "a sample of 60" in row["notes"][0]
+    assert project.predict()["labels"]["concert"]["labelled"] == 108

@@ -1,9 +1,11 @@
 import errno
 import gzip
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,10 @@ import pytest
 from helpers import LIGHT, cli, picture, write_files
 from random_backbones import image_backbone
 
-from aghe import Project, Runtime
+from aghe import Project, Runtime, room
 from aghe.block import Block
 from aghe.cache import Cache
+from aghe.demo import write_catalogue
 from aghe.encode.cluster import on_loopback_only
 from aghe.encode.image import ImageEncoder
 from aghe.recipe.settings import ImageSettings
@@ -59,6 +62,73 @@ def test_killed_and_simultaneous_runs_end_as_an_undisturbed_one(catalogue):
     assert [process.wait() for process in both] == [0, 0]
     assert finished.items() <= results("killed").items()
     pd.testing.assert_frame_equal(exported("killed"), exported("calm"))
+
+
+COMMANDS = [
+    ["build-graph", "catalogue/aghe.toml", "--set", "nodes.concert.image=[]"],
+    ["embed"],
+    ["evaluate", "--cv", "1x3"],
+    ["predict"],
+    ["export", "--format", "parquet", "--format", "npy"],
+    ["recommend", "--all", "--out", "all.csv"],
+    ["add", "new.csv"],
+    ["update"],
+    ["clean"],
+    ["export"],
+    ["report"],
+]
+# Dies just before its nth change to a file, or else says how many it made.
+DYING = """
+import os, signal, sys
+from aghe.cli.main import main
+left = [int(sys.argv.pop(1))]
+def count(event, arguments):
+    writes = event in ("os.rename", "os.remove", "shutil.rmtree") or event == "open" and arguments[2] & os.O_CREAT
+    if writes and not os.path.abspath(str(arguments[0])).startswith((sys.prefix, os.environ["SOURCE"])):
+        left[0] -= 1
+        if not left[0]:
+            os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(count)
+main()
+"""
+
+
+@pytest.mark.parametrize("seed", [0])
+def test_every_command_recovers_from_a_kill_at_a_random_write(seed, tmp_path, monkeypatch):
+    monkeypatch.setenv("SOURCE", str(Path(room.__file__).parent))
+    rng, outcomes, kills = np.random.default_rng(seed), [], 0
+    for name in ("calm", "killed"):
+        recipe = write_catalogue(tmp_path / name / "catalogue", concerts=120)
+        monkeypatch.chdir(tmp_path / name)
+        header, first = recipe.with_name("concerts.csv").read_text().splitlines()[:2]
+        write_files({"new.csv": f"{header}\nnew{first}\n"})
+        for command in COMMANDS:
+            status = None
+            if name == "killed":
+                dying = [sys.executable, "-c", DYING, str(rng.integers(2, 14)), *command]
+                status = subprocess.run(dying, capture_output=True).returncode
+                assert status in (0, -9)
+                kills += status == -9
+            if status != 0:
+                cli(*command)
+        outcomes.append((exported("artifacts/demo"), Path("all.csv").read_text()))
+    pd.testing.assert_frame_equal(outcomes[0][0], outcomes[1][0])
+    assert outcomes[0][1] == outcomes[1][1] and kills >= 8
+
+
+def test_work_that_cannot_fit_is_refused_before_it_starts(catalogue, monkeypatch):
+    project = Project.build(catalogue, settings=LIGHT)
+    with monkeypatch.context() as patch:
+        patch.setattr(room, "memory_limit", lambda: 3_000_000)
+        assert "Lower metapath.dim" in cli("embed", "--set", "metapath.dim=2048", status=2).stderr
+        assert "Lower --dim" in cli("embed", "--dim", "4096", status=2).stderr
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+        assert "of disk" in cli("embed", status=2).stderr
+    assert [name.partition("-")[0] for name in results(project.workspace)] == ["graph"]
+    project.embed()
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    assert "--float16" in cli("export", status=2).stderr
 
 
 def test_a_full_disk_is_reported_and_leaves_no_half_result(catalogue, monkeypatch):

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score
 
+from aghe import Runtime
 from aghe.graph.graph import Graph
-from aghe.tasks.nearest import top_k
+from aghe.tasks.nearest import nearest, top_k
 from aghe.tasks.recommend.collaborative import ease, item_neighbours
 from aghe.tasks.recommend.links import Links, Target
 from aghe.tasks.recommend.metrics import user_metrics
@@ -55,6 +56,15 @@ def test_equal_scores_earn_nothing_for_free():
 def test_top_k_is_a_stable_sort(seed, compiled):
     scores = np.random.default_rng(seed).integers(30, size=(5, 150)).astype(np.float32)
     assert (top_k(scores, 7, compiled)[0] == np.argsort(-scores, kind="stable")[:, :7]).all()
+
+
+@pytest.mark.parametrize("count", [300, 2900])
+def test_nearest_in_tiles_is_exact(count):
+    items, barred = np.random.default_rng(0).integers(9, size=(count, 6)).astype(np.float32), np.arange(0, count, 7)
+    scores = items @ items.T
+    scores[:, barred] = scores[np.diag_indices(count)] = -np.inf
+    found = np.concatenate([columns for columns, _ in nearest(items, items, 4, barred, True, Runtime())])
+    assert (found == np.argsort(-scores, kind="stable")[:, :4]).all()
 
 
 @pytest.mark.parametrize("shape", [(8, 20), (20, 8)])

@@ -12,6 +12,7 @@ from aghe.linalg import sample_rows
 from aghe.tasks.nearest import top_k
 from aghe.tasks.recommend.links import Links
 from aghe.tasks.recommend.rerank import CANDIDATES, describe, fit_network, rescore
+from aghe.tasks.recommend.rows import add_weighted, compress, standardised
 from aghe.tasks.recommend.signals import EVERYONE, Signal
 
 SCORES_AT_ONCE = 500_000
@@ -44,11 +45,7 @@ class Scorer:
             for history in signal.histories:
                 rows = users[:1] if history == EVERYONE else users
                 scores = signal.scores(history, self.links, rows, self.known)
-                scores = scores.take(self.pool, axis=1)
-                scores -= scores.mean(axis=1, keepdims=True)
-                spread = np.sqrt(np.einsum("ij,ij->i", scores, scores) / len(self.pool))
-                scores *= np.where(spread > 1e-9, 1 / np.maximum(spread, 1e-9), 0)[:, None]
-                yield scores
+                yield standardised(np.require(scores, requirements=["C", "W"]), self.pool)
 
     def logits(self, users: np.ndarray, blend: Blend) -> np.ndarray:
         total, best, features = self._blended(users, blend.get("weights", {}))
@@ -61,13 +58,12 @@ class Scorer:
 
     def _blended(self, users: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The linear blend, each user's best unseen candidates under it, and their description."""
-        total, compressed = np.zeros((len(users), len(self.pool)), np.float32), []
-        for name, scores in zip(self.names, self.standard_scores(users), strict=True):
-            plain, damped = weights.get(name) or first_guess(name)
-            compressed.append(np.broadcast_to(found := compress(scores), total.shape))
-            total += np.float32(damped) * found + np.float32(plain) * scores
+        total, every = np.zeros((len(users), len(self.pool)), np.float32), list(self.standard_scores(users))
+        for name, scores in zip(self.names, every, strict=True):
+            add_weighted(total, scores, *map(np.float32, weights.get(name) or first_guess(name)))
         best = top_k(np.where(self.links.seen[users].toarray()[:, self.pool], -np.inf, total), CANDIDATES)[0]
-        picked = [np.take_along_axis(values, best, axis=1) for values in (total, *compressed)]
+        picked = [np.take_along_axis(values, best, axis=1) for values in (total, *every)]
+        picked[1:] = map(compress, picked[1:])
         return total, best, describe(picked[0], self.links.starts[users + 1] - self.links.starts[users], picked[1:])
 
     def fit_blend(self, examples: "Examples", answers: sparse.csr_array, seed: int) -> Blend:
@@ -85,11 +81,6 @@ class Scorer:
         }
 
 
-def compress(scores: np.ndarray) -> np.ndarray:
-    """Like a logarithm for large scores, which sparse signals have, but quick."""
-    return scores / np.sqrt(1 + np.abs(scores))
-
-
 def first_guess(name: str) -> list[float]:
     """The weights that a fit is drawn towards, and that stand where there is too little to fit on."""
     return [
@@ -99,7 +90,8 @@ def first_guess(name: str) -> list[float]:
 
 
 def batches(users: np.ndarray, items: int) -> list[np.ndarray]:
-    size = max(8, SCORES_AT_ONCE // items)
+    # Fewer users than this would leave the products waiting for memory.
+    size = max(32, SCORES_AT_ONCE // items)
     return [users[start : start + size] for start in range(0, len(users), size)]
 
 
@@ -123,11 +115,10 @@ class Examples:
         features = np.zeros((len(users), width, 2 * len(names)), np.float32)
         offsets, wanted = np.zeros((2, len(users), width), np.float32)
         for rows in batches(np.arange(len(users)), max(1, len(pool))):
-            scores = [np.broadcast_to(found, (len(rows), len(pool))) for found in scorer.standard_scores(users[rows])]
-            guess = sum(
-                (compress(found) * np.float32(first_guess(name)[1]) for name, found in zip(names, scores, strict=True)),
-                np.zeros((len(rows), len(pool)), np.float32),
-            )
+            scores, guess = [], np.zeros((len(rows), len(pool)), np.float32)
+            for name, found in zip(names, scorer.standard_scores(users[rows]), strict=True):
+                add_weighted(guess, found, *map(np.float32, first_guess(name)))
+                scores.append(np.broadcast_to(found, guess.shape))
             seen = scorer.links.seen[users[rows]][:, pool].toarray()
             guess[seen] = -np.inf
             for place, row in enumerate(rows):

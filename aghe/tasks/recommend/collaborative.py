@@ -7,6 +7,7 @@ import numpy as np
 import scipy.linalg
 from scipy import sparse
 
+from aghe.room import check_memory
 from aghe.tasks.recommend.links import Links
 
 NEIGHBOURS = 100
@@ -22,6 +23,7 @@ def ease(links: Links, penalty: float) -> list[Any]:
     """EASE (Steck 2019), by items or by users, whichever are fewer."""
     matrix = links.matrix[np.flatnonzero(np.diff(links.starts))]
     warm = np.flatnonzero(links.popularity)
+    check_memory("EASE", 12 * min(len(warm), matrix.shape[0]) ** 2, "Lower recommend.ease_limit.")
     if len(warm) <= matrix.shape[0]:
         pick = sparse.eye_array(links.shape[1], dtype=np.float32, format="csr")[warm]
         used = matrix @ pick.T

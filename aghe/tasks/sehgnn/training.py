@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from aghe.encode.training import mixed_precision, seeded
+from aghe.gpu import Backward, shrinking
 from aghe.graph.graph import Labels
 from aghe.linalg import sample_rows
 from aghe.runtime import Runtime
@@ -38,17 +39,15 @@ class Trained:
 
     def outputs(self, rows: np.ndarray, which: int = 0, blank: str | None = None) -> torch.Tensor:
         """One of the network's three outputs. The tensor named by `blank` is set to its mean."""
-        found = []
-        with torch.inference_mode():
-            for start in range(0, len(rows), ROWS_AT_ONCE):
-                batch = self.batch(rows[start : start + ROWS_AT_ONCE])
-                batch = (
-                    [tensor * (name != blank) for name, tensor in zip(self.tensors, batch, strict=True)]
-                    if blank
-                    else batch
-                )
-                found.append(self.network.eval()(batch)[which].cpu())
-        return torch.cat(found)
+
+        def piece(rows: np.ndarray) -> np.ndarray:
+            batch = zip(self.tensors, self.batch(rows), strict=True)
+            with torch.inference_mode():
+                return self.network([0 * one if name == blank else one for name, one in batch])[which].cpu().numpy()
+
+        self.network.eval()
+        pieces = np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE))
+        return torch.from_numpy(np.concatenate([shrinking(piece, part) for part in pieces]))
 
     def chances(self, rows: np.ndarray) -> np.ndarray:
         logits = self.outputs(rows)
@@ -117,17 +116,19 @@ def _train(
     optimiser = torch.optim.AdamW(
         network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
     )
-    rng, rows = np.random.default_rng(seed), np.flatnonzero(weights)
+
+    def batch_loss(batch: np.ndarray) -> torch.Tensor:
+        with mixed_precision(device, settings.precision):
+            logits = network(model.batch(batch))[0]
+        evenly = settings.smoothing / (2 if multilabel else targets.shape[1])
+        losses = model.loss(logits.float(), targets[batch] * (1 - settings.smoothing) + evenly)
+        return (losses * torch.from_numpy(weights[batch]).to(device)).mean()
+
+    rng, rows, backward = np.random.default_rng(seed), np.flatnonzero(weights), Backward(optimiser)
     best_loss, best_epoch, best_weights, steps = np.inf, 0, model.network.state_dict(), 0
     for epoch in range(1, settings.epochs + 1):
         for batch in np.array_split(rng.permutation(rows), -(-len(rows) // settings.batch)):
-            optimiser.zero_grad()
-            with mixed_precision(device, settings.precision):
-                logits = network(model.batch(batch))[0]
-            wanted = targets[batch] * (1 - settings.smoothing) + settings.smoothing / (
-                2 if multilabel else targets.shape[1]
-            )
-            (model.loss(logits.float(), wanted) * torch.from_numpy(weights[batch]).to(device)).mean().backward()
+            backward(batch_loss, batch)
             optimiser.step()
             steps += 1
             with torch.no_grad():
