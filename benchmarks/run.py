@@ -14,6 +14,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"Default: all of {', '.join(NAMES)}.")
     parser.add_argument("--size", choices=["small", "large"], help="Default: both.")
+    os.environ["PYTHONWARNINGS"] = "ignore"  # The peers' advice would bury the figures.
     asked = parser.parse_args()
     if unknown := set(asked.names) - set(NAMES):
         parser.error(f"there is no benchmark {', '.join(unknown)}")

@@ -41,7 +41,7 @@ def contestant(name: str, large: bool) -> Run:
             yield from (block.values for _, block in tensors(graph, own, Block(values, np.ones(len(values), bool))))
 
     list(each(paths[:1]))
-    seconds = min(timed(lambda: sum(1 for _ in each(paths)))[0] for _ in range(2))
+    seconds = min(timed(lambda: list(each(paths)))[0] for _ in range(2))
     return Run(seconds, f"{len(paths)} tensors with a mean of {np.mean([float(t.mean()) for t in each(paths)]):.3f}")
 
 

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from aghe.demo import write_catalogue
 
 os.environ.setdefault("TRITON_INTERPRET", "1")  # Read when Triton is first imported.
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # As the command line sets it.
 settings.register_profile(
     "quick", max_examples=30, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

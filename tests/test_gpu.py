@@ -113,8 +113,8 @@ COMPILE = """
 import triton
 from triton.backends.compiler import GPUTarget
 from aghe.compose.skipgram_triton import LENGTH, MAX_DIM, POOL, tile
-for capability, dim in ((86, MAX_DIM), (90, 128)):
-    constants = dict(window=5, negatives=5, dim=dim, width=dim, length=LENGTH, pool=POOL)
+for capability, dim in ((86, MAX_DIM), (90, 48)):
+    constants = dict(window=5, negatives=5, dim=dim, width=triton.next_power_of_2(dim), length=LENGTH, pool=POOL)
     types = dict(matrix="*fp32", rows="*i64", rates="*fp32", changes="*fp32") | dict.fromkeys(constants, "constexpr")
     source = triton.compiler.ASTSource(tile, types, constants)
     print(triton.compile(source, GPUTarget("cuda", capability, 32), {"num_warps": 8}).metadata.shared)

@@ -1,6 +1,7 @@
 """The entry point."""
 
 import io
+import os
 import sys
 
 from aghe.cli import stages, uses
@@ -13,4 +14,6 @@ def main() -> None:
     # A name that the terminal's encoding lacks must not end a run.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    # OpenMP's threads spin while they wait. Beside another busy program, long spins made a run six times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     app(prog_name="aghe")

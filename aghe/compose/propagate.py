@@ -18,11 +18,9 @@ def neighbour_mean(sources: Sequence[tuple[csr_array, Block]], own: Block | None
         sums, weights = _zeros(sources[0][0].shape[0], sources[0][1].values.shape[1])
     else:
         sums, weights = own.values.copy(), own.present.astype(np.float32)
-    for matrix, block in sources:
-        _add(matrix, block, sums, weights)
-    present = weights > 0
-    sums /= np.where(present, weights, 1)[:, None]
-    return Block(sums, present)
+    for number, (matrix, block) in enumerate(sources, start=1):
+        _add(matrix, block, sums, weights, divide=number == len(sources))
+    return Block(sums, weights > 0)
 
 
 def peer_mean(direct: Sequence[csr_array], shared: Sequence[tuple[csr_array, csr_array]], values: np.ndarray) -> Block:
@@ -55,15 +53,17 @@ def _zeros(rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     return np.zeros((rows, width), np.float32), np.zeros(rows, np.float32)
 
 
-def _add(matrix: csr_array, block: Block, sums: np.ndarray, weights: np.ndarray) -> None:
+def _add(matrix: csr_array, block: Block, sums: np.ndarray, weights: np.ndarray, divide: bool = False) -> None:
+    """With `divide`, the sums become means, while each row is still in the processor's cache."""
     if device := gpu_for(matrix.nnz * sums.shape[1]):
         from aghe.gpu import add_product
 
         add_product(matrix, block.values, sums, device)
         weights += matrix @ block.present
+        sums /= np.where(divide & (weights > 0), weights, 1)[:, None]
     else:
         values, present = _frozen(block.values), _frozen(block.present)
-        _accumulate(matrix.indptr, matrix.indices, matrix.data, values, present, sums, weights)
+        _accumulate(matrix.indptr, matrix.indices, matrix.data, values, present, sums, weights, divide)
 
 
 def along(matrices: Sequence[csr_array], block: Block) -> Block:
@@ -89,6 +89,7 @@ def _accumulate(
     present: np.ndarray,
     sums: np.ndarray,
     totals: np.ndarray,
+    divide: bool,
 ) -> None:
     # Hubs come first in most tables, so runs of rows are dealt out in turn to balance the threads.
     run, hands = 16, 256
@@ -103,3 +104,7 @@ def _accumulate(
                         for index in range(len(into)):
                             into[index] += weight * other[index]
                 totals[row] += total
+                if divide and totals[row] > 0:
+                    scale = np.float32(1) / totals[row]
+                    for index in range(len(into)):
+                        into[index] *= scale

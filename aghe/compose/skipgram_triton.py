@@ -15,7 +15,7 @@ from aghe.recipe.settings import MetapathSettings
 from aghe.runtime import Runtime
 
 LENGTH = 64  # Of a tile. A longer walk is cut into equal parts.
-MAX_DIM = 256  # Wider tiles outgrow a GPU's shared memory.
+MAX_DIM = 128  # Wider tiles outgrow many GPUs' shared memory.
 
 
 class TritonSkipGram(SkipGram):

@@ -1,6 +1,7 @@
 """One relation from its table."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,7 +30,8 @@ def build_edges(
 ) -> Edges:
     """Also adds to `nodes` the ids that it meets of types with no table, or whose `unknown` is "add"."""
     ends = (spec.source, spec.target)
-    source, target = (_mentions(table, end, node_specs.get(end.type)) for end in ends)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        source, target = pool.map(lambda end: _mentions(table, end, node_specs.get(end.type)), ends)
     rows, codes = _pairs(source, target, len(table))
     table.notes.count(
         name, "rows with an empty end, which give no edge", int((np.bincount(rows, minlength=len(table)) == 0).sum())
@@ -115,6 +117,8 @@ def _matches(keys: np.ndarray, rising: np.ndarray, key_count: int) -> tuple[np.n
 
 def _pairs(source: _Mentions, target: _Mentions, row_count: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """Each source of a row with each target of that row."""
+    if len(source.rows) == row_count and np.array_equal(source.rows, target.rows) and np.diff(source.rows).all():
+        return source.rows, [source.codes, target.codes]
     left, right = _matches(source.rows, target.rows, row_count)
     return source.rows[left], [source.codes[left], target.codes[right]]
 
@@ -132,13 +136,17 @@ def _weights(table: Table, column: str, relation: str) -> np.ndarray:
 def _repeats(edges: Edges) -> np.ndarray:
     """Which edges equal an earlier one in their ends, weight, time and features."""
     pairs = edges.source.astype(np.int64) << 32 | edges.target
-    ordered = np.sort(pairs)
+    mixed = pairs.copy()
+    for values in (values for values in (edges.weight, edges.time) if values is not None):
+        mixed *= 0x5851F42D4C957F2D
+        mixed += values.astype(np.float64, copy=False).view(np.int64)
+    ordered = np.sort(mixed)
     doubled = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
     repeats = np.zeros(len(edges), bool)
     if len(doubled):
         import pandas as pd
 
-        suspects = np.flatnonzero(pd.Series(pairs).isin(doubled))
+        suspects = np.flatnonzero(pd.Series(mixed).isin(doubled))
         fields = [values[suspects] for values in (pairs, edges.weight, edges.time) if values is not None]
         for part in edges.content.values():
             fields += [list(map(str, column.take(suspects).to_pylist())) for column in part.columns.columns]

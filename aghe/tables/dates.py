@@ -52,14 +52,14 @@ def parse_dates(cells: list[str], day_first: bool) -> np.ndarray:
 
 def numbers_as_seconds(values: np.ndarray) -> np.ndarray:
     """Read 20240131 and a spreadsheet's day number as dates, and milliseconds or less since 1970 as seconds."""
-    known = values[~np.isnan(values)]
-    if len(known) and known.min() >= 1900_01_01 and known.max() <= 2100_12_31:
+    known = np.array([np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)])
+    if known.min() >= 1900_01_01 and known.max() <= 2100_12_31:
         distinct, places = np.unique(values, return_inverse=True)
         days = parse_dates([f"{v // 10000:.0f}-{v // 100 % 100:02.0f}-{v % 100:02.0f}" for v in distinct], False)
         if np.isnan(days).sum() == np.isnan(distinct).sum():
             return days[places]
-    if len(known) and known.min() >= 15_000 and known.max() <= 60_000:
+    if known.min() >= 15_000 and known.max() <= 60_000:
         return (values - SPREADSHEET_1970) * 86_400
-    while len(known) and np.abs(known).max() > 1e11:
+    while np.abs(known).max() > 1e11:
         values, known = values / 1000, known / 1000
     return values

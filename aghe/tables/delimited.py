@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -32,7 +33,8 @@ class _Dialect:
     quoted: bool
 
     def rows(self, text: bytes, strict: bool) -> Iterator[list[str]]:
-        csv.field_size_limit(MAX_CELL_CHARACTERS)
+        # A sample is read with separators that may be wrong, so it may look like one long cell.
+        csv.field_size_limit(MAX_CELL_CHARACTERS if strict else SAMPLE_BYTES)
         return csv.reader(
             io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", errors="ignore", newline=""),
             delimiter=self.separator,
@@ -103,7 +105,8 @@ def _parse_regular(text: bytes, dialect: _Dialect, layout: Layout) -> list[pa.Ar
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
     )
-    return [column.combine_chunks() for column in table.columns]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(pa.ChunkedArray.combine_chunks, table.columns))
 
 
 def _parse_row_by_row(text: bytes, dialect: _Dialect, layout: Layout, pad: bool) -> list[pa.Array]:

@@ -1,5 +1,6 @@
 """One file, of any format, as named columns."""
 
+import codecs
 import gzip
 import io
 import json
@@ -104,7 +105,7 @@ def decode(data: bytes, encoding: str | None, file: str) -> bytes:
         )
     if text.encoding == "cp1252":
         log.warning("%s is not UTF-8, and is read as Windows-1252. The table's encoding key can name another.", file)
-    return str(text).removeprefix("\ufeff").encode()
+    return (data if text.encoding == "utf_8" else str(text).encode()).removeprefix(codecs.BOM_UTF8)
 
 
 def read_lines(path: Path) -> list[str]:

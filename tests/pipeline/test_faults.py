@@ -119,7 +119,7 @@ def test_every_command_recovers_from_a_kill_at_a_random_write(seed, tmp_path, mo
 def test_work_that_cannot_fit_is_refused_before_it_starts(catalogue, monkeypatch):
     project = Project.build(catalogue, settings=LIGHT)
     with monkeypatch.context() as patch:
-        patch.setattr(room, "memory_limit", lambda: 3_000_000)
+        patch.setattr(room, "memory_limit", lambda: 1_500_000)
         assert "Lower metapath.dim" in cli("embed", "--set", "metapath.dim=2048", status=2).stderr
         assert "Lower --dim" in cli("embed", "--dim", "4096", status=2).stderr
     with monkeypatch.context() as patch:

@@ -12,7 +12,6 @@ from aghe.linalg import sample_rows
 from aghe.tasks.nearest import top_k
 from aghe.tasks.recommend.links import Links
 from aghe.tasks.recommend.rerank import CANDIDATES, describe, fit_network, rescore
-from aghe.tasks.recommend.rows import add_weighted, compress, standardised
 from aghe.tasks.recommend.signals import EVERYONE, Signal
 
 SCORES_AT_ONCE = 500_000
@@ -41,6 +40,8 @@ class Scorer:
 
     def standard_scores(self, users: np.ndarray) -> Iterator[np.ndarray]:
         """For each of `names`, users by pool, with each row's mean 0 and deviation 1."""
+        from aghe.tasks.recommend.rows import standardised
+
         for signal in self.signals:
             for history in signal.histories:
                 rows = users[:1] if history == EVERYONE else users
@@ -58,6 +59,8 @@ class Scorer:
 
     def _blended(self, users: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The linear blend, each user's best unseen candidates under it, and their description."""
+        from aghe.tasks.recommend.rows import add_weighted, compress
+
         total, every = np.zeros((len(users), len(self.pool)), np.float32), list(self.standard_scores(users))
         for name, scores in zip(self.names, every, strict=True):
             add_weighted(total, scores, *map(np.float32, weights.get(name) or first_guess(name)))
@@ -107,6 +110,8 @@ class Examples:
 
     @classmethod
     def draw(cls, scorer: Scorer, answers: sparse.csr_array, seed: int) -> "Examples":
+        from aghe.tasks.recommend.rows import add_weighted, compress
+
         names, pool, rng = scorer.names, scorer.pool, np.random.default_rng(seed)
         answers = answers[:, pool]
         users = np.flatnonzero((np.diff(answers.indptr) > 0) & (np.diff(scorer.links.starts) > 0))
