@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -37,9 +38,15 @@ def cache_folder() -> Path:
 def gpu_for(work: float) -> "torch.device | None":
     """The CUDA device of the runtime in force, for a step of array code that is large enough to gain from it."""
     runtime = _in_force.get()
-    if work < GPU_WORK or runtime is None or runtime.device in ("cpu", "mps") or not ctypes.util.find_library("cuda"):
+    if work < GPU_WORK or runtime is None or not (runtime.device == "cuda" or (runtime.device == "auto" and _driver())):
         return None
     return device if (device := runtime.torch_device()).type == "cuda" else None
+
+
+@cache
+def _driver() -> bool:
+    """Asking torch would cost two seconds on every machine that has no GPU."""
+    return bool(ctypes.util.find_library("nvcuda" if sys.platform == "win32" else "cuda"))
 
 
 def available_cores() -> int:

@@ -1,11 +1,12 @@
 """`aghe add` and `aghe update` on imdb with posters and plots, against embedding everything again."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import DATA, aghe, apart, compare
+from common import DATA, Run, aghe, apart, compare
 
 SIZES = ["small"]
 
@@ -19,10 +20,9 @@ def write_table(name: str, low: float, high: float = 1) -> set[str]:
     return set(films[chosen])
 
 
-def start_without(share: float, workspace: str) -> None:
+def start_without(share: float, workspace: str) -> Run:
     write_table("movie_metadata.csv", share)
-    aghe("build-graph", "imdb", "--data", ".", "-w", workspace)
-    aghe("embed")
+    return aghe("build-graph", "imdb", "--data", ".", "-w", workspace).then(aghe("embed"))
 
 
 def f1(new_films: set[str] | None = None) -> str:
@@ -45,8 +45,11 @@ def main(large: bool) -> None:
     again = replace(aghe("embed", "--fresh"), quality=apart(f1, new))
     compare("add of a fifth of the films, scored on those", added, {"embedding all again (transductive)": again})
 
-    start_without(0.01, "updated")
+    os.environ["AGHE_CACHE"] = str(Path("cache").absolute())
+    cold = start_without(0.01, "updated")
     write_table("movie_metadata.csv", 0)
     updated = replace(aghe("update"), quality=apart(f1))
-    warm = aghe("build-graph", "imdb", "--data", ".", "-w", "rebuilt").then(aghe("embed"))
-    compare("update with 1% new films", updated, {"a rebuild from cached backbones": replace(warm, quality=apart(f1))})
+    warm = replace(start_without(0, "rebuilt"), quality=apart(f1))
+    del os.environ["AGHE_CACHE"]
+    rebuilds = {"building the other 99% from nothing": cold, "a rebuild with every backbone vector cached": warm}
+    compare("update with 1% new films", updated, rebuilds)

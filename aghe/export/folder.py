@@ -33,6 +33,8 @@ def publish(
     if last["key"] == key and untouched.issuperset(last["files"]):
         return [out / name for name in (*last["files"], MANIFEST)]
 
+    for left_by_a_kill in out.glob(f".{export_format}.*.partial"):
+        shutil.rmtree(left_by_a_kill, ignore_errors=True)
     scratch = scratch_beside(out / export_format)
     scratch.mkdir()
     try:

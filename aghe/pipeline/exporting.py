@@ -58,7 +58,8 @@ def export(context: Context, formats: Sequence[str], compositions: Names, out: P
                 importlib.import_module(f"aghe.export.{name}").write(dataset, folder)
                 write_card(name, manifest, folder)
 
-            paths += publish(out, name, digest_of([manifest, keys]), manifest, write)
+            with job.workspace.lock("export"):
+                paths += publish(out, name, digest_of([manifest, keys]), manifest, write)
     return list(dict.fromkeys(reversed(paths)))[::-1]
 
 
