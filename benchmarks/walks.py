@@ -38,7 +38,7 @@ def f1(graph, vectors: np.ndarray) -> str:
     from aghe.tasks.svm import svm
 
     movies = sampled(graph.nodes["movie"], 5000, 0)
-    folds = CrossValidation(1, 10).split(movies, 0)
+    folds = CrossValidation(5, 10).split(movies, 0)
     said = np.concatenate([found.labels for found in svm(vectors, movies.labels, folds, SvmSettings(), 2)])
     return f"Micro-F1 {100 * np.mean(said == movies.labels.values[np.concatenate([f.test for f in folds])]):.1f}"
 
@@ -55,7 +55,10 @@ def ours(large: bool, kernel: str) -> Run:
 
 
 def gensim(large: bool) -> Run:
-    """Writing the corpus file and counting its words are left out of its time."""
+    """Writing the corpus file and counting its words are left out of its time.
+
+    It keeps its own rate of 0.025. On two threads that falls only to half, so its mean is about the same as ours.
+    """
     from gensim.models import Word2Vec
 
     from aghe import Runtime

@@ -15,6 +15,7 @@ from aghe.compose.simd import LANES, add_row, copy_row, dots, pull, squared_leng
 from aghe.recipe.settings import MetapathSettings
 
 POOL = 32  # Negatives drawn for each walk; every position takes its own few from them.
+DRAWS = 2  # Each negative is drawn this many times, at that fraction of its weight: the noise slows learning.
 SHARED = 8.0  # A row in more tiles of a batch than this has its differences scaled down to this many.
 NOISE_POWER = 0.75
 # Past some length a hub's steps overshoot and feed on each other, so a row is held to this one.
@@ -64,7 +65,7 @@ class SkipGram:
         """Bring `vectors` and `contexts` up to date, for a kernel that trains a copy."""
 
     def _train(self, walks: np.ndarray, rates: np.ndarray, seed: int) -> None:
-        sampling = (self._settings.window, self._settings.negatives, seed, numba.get_num_threads())
+        sampling = (self._settings.window, DRAWS * self._settings.negatives, seed, numba.get_num_threads())
         model, kernel = (self._matrix, self.mobility), _kernel(self._matrix.shape[1])
         kernel(model, walks, rates, self._noise, self._tiles, self._sharing, sampling)
 
@@ -188,7 +189,9 @@ def _kernel(dim: int) -> Callable[..., None]:
                     # The contexts share their negatives, so each negative weighs as much as one for every context.
                     for k in range(room):
                         chance = _sigmoid(scores[k])
-                        scores[k] = rate * (np.float32(1) - chance if k < contexts else -np.float32(contexts) * chance)
+                        scores[k] = rate * (
+                            np.float32(1) - chance if k < contexts else -np.float32(contexts / DRAWS) * chance
+                        )
                     pull(tile, base + plan[position, 0], targets, contexts + negatives, scores, dim)
 
                 for slot in range(count):

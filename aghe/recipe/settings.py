@@ -58,7 +58,7 @@ class MetapathSettings(Strict):
     window: int = Field(default=5, ge=1, le=100)
     negatives: int = Field(default=5, ge=1, le=100)
     epochs: int = Field(default=1, ge=1, le=1000)
-    learning_rate: float = Field(default=0.025, gt=0, le=0.5)
+    learning_rate: float = Field(default=0.04, gt=0, le=0.5)
     max_steps: int = Field(default=200_000_000, ge=1)
     typed_negatives: bool = False
     kernel: Literal["numba", "triton"] = "numba"

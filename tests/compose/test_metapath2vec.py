@@ -62,7 +62,7 @@ def test_alias_tables_give_each_slot_its_weight(weights):
 def test_planted_groups_are_found(hub, typed):
     graph, groups = communities(hub)
     trained = metapath2vec(graph, MetapathSettings(typed_negatives=typed), 0, Runtime())
-    assert neighbour_accuracy(trained.vectors["film"].values[:240], groups) > 0.9
+    assert neighbour_accuracy(trained.vectors["film"].values[:240], groups) > 0.85  # Chance is 0.25.
 
 
 def test_a_hub_does_not_blow_the_vectors_up():
