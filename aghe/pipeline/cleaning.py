@@ -22,7 +22,7 @@ def clean(context: Context, dry_run: bool) -> dict[str, Any]:
     folders = [
         path
         for path in (workspace.path / "results").iterdir()
-        if not path.name.startswith((".locks", ".used", "centres-"))
+        if not path.name.startswith((".locks", ".used", ".scores", "centres-"))
     ]
 
     removed = {}

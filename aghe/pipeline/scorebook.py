@@ -26,21 +26,21 @@ NAMING = (
 )
 
 
-def _context(job: Job) -> str:
+def _book(job: Job) -> Path:
+    """One for each graph and settings, so that a try with other settings loses no score."""
     state = job.workspace.state()
-    return digest_of([job.context, state.get("images"), state.get("carried") or {}])
+    name = digest_of([job.context, state.get("images"), state.get("carried") or {}])
+    return job.workspace.path / "results" / ".scores" / name
 
 
 def saved_scores(job: Job) -> dict[str, list[dict[str, Any]]]:
     with suppress(FileNotFoundError, ValueError):
-        saved = read_json(job.workspace.path / "evaluation.json")
-        if saved.pop("context", None) == _context(job):
-            return saved
+        return read_json(_book(job))
     return {}
 
 
 def save_scores(job: Job, report: Rows) -> list[Path]:
-    """A row replaces an earlier one of the same name. Rows of another graph or other settings make way."""
+    """A row replaces an earlier one of the same name."""
     paths = [job.workspace.path / f"evaluation.{suffix}" for suffix in ("json", "csv")]
     with job.workspace.lock("evaluation"):
         book = saved_scores(job)
@@ -50,7 +50,8 @@ def save_scores(job: Job, report: Rows) -> list[Path]:
                 for row in [*book.get(section, []), *rows]
             }
             book[section] = list(named.values())
-        write_json(paths[0], book | {"context": _context(job)})
+        write_json(_book(job), book)
+        write_json(paths[0], book)
         scored = [*book.get("results", []), *book.get("baselines", [])]
         numeric = [key for row in scored for key, value in row.items() if isinstance(value, float)]
         columns = [key for key in dict.fromkeys([*NAMING, *numeric, "method"]) if any(key in row for row in scored)]

@@ -150,3 +150,11 @@ def test_a_large_labelled_set_is_sampled_and_says_so(catalogue):
     (row,) = project.evaluate("features", cv="1x3")["results"]
     assert np.sum(row["confusion"]) == 60 and "a sample of 60" in row["notes"][0]
     assert project.predict()["labels"]["concert"]["labelled"] == 108
+
+
+def test_a_try_with_other_settings_loses_no_score(catalogue):
+    project = Project.build(catalogue, settings=LIGHT)
+    rows = project.evaluate("features", cv="1x3")["results"]
+    Project.open(settings={"text.dim": 4}).evaluate("features", cv="1x2")
+    project.clean()
+    assert project.info()["results"] == rows
