@@ -6,11 +6,11 @@ import pyarrow as pa
 import pytest
 import torch
 import transformers
-from helpers import picture
+from helpers import LIGHT, picture
 from PIL import Image
 from random_backbones import image_backbone, text_backbone
 
-from aghe import AgheError
+from aghe import AgheError, Project
 from aghe.encode.hub import identify
 from aghe.encode.image import ImageEncoder
 from aghe.encode.text import TextBackbone, TextEncoder
@@ -80,6 +80,14 @@ def test_encoding_resumes_and_repeats_nothing(model, monkeypatch):
     vectors = text_vectors(model, texts)
     np.testing.assert_array_equal(text_vectors(model, ["new", texts[5], "new"])[1], vectors[5])
     assert seen == [64, 64, 64, 64, 8, 1]
+
+
+def test_another_revision_of_a_model_recomputes_only_its_features(model, catalogue):
+    settings = LIGHT | {"text.encoder": model}
+    before = Project.build(catalogue, settings=settings).embed().info["inputs"]
+    text_backbone(Path(model), num_hidden_layers=2)
+    after = Project.open().embed().info["inputs"]
+    assert [name for name in before if before[name] != after[name]] == ["concert.text"]
 
 
 def test_a_batch_that_does_not_fit_is_halved(model, monkeypatch):
