@@ -15,6 +15,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"Default: all of {', '.join(NAMES)}.")
     parser.add_argument("--size", choices=["small", "large"], help="Default: both.")
     os.environ["PYTHONWARNINGS"] = "ignore"  # The peers' advice would bury the figures.
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     asked = parser.parse_args()
     if unknown := set(asked.names) - set(NAMES):
         parser.error(f"there is no benchmark {', '.join(unknown)}")

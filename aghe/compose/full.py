@@ -39,9 +39,11 @@ class Full:
                     yield Piece(f"peers.{space}", peers, around * self._weight(space))
                 add_scaled(values, settings.peers, peers.values)
                 present = present | (peers.present & (settings.peers > 0))
+                del peers
             yield Piece(f"own.{space}", Block(values, present), self._weight(space) / total)
             if settings.agreement and len(wide) > 1 and space in wide:
                 views[space] = Block(values, present)
+            del values  # As `peers`, a whole block that the pieces to come have no use for.
         if views:
             yield self._agreement(views)
         for piece in others:

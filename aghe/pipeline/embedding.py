@@ -116,6 +116,7 @@ class Plan:
             for step, state in states.items():
                 save_state(state, folder / stems[step])
             info["dims"][name], info["empty"][name] = block.values.shape[1], int((~block.present).sum())
+            del block  # It may be gigabytes, and the next type needs the room.
             info["pieces"][name] = {step: [piece["name"] for piece in states[step]["pieces"]] for step in blocks}
             info["notes"] += [
                 f"{name}: {step} is skipped, as {_lacking(step)}" for step in blocks if not states[step]["pieces"]
