@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from helpers import LIGHT, cli, picture, write_files
-from random_backbones import image_backbone
+from random_backbones import image_backbone, text_backbone
 
 from aghe import Project, Runtime, room
 from aghe.block import Block
@@ -62,6 +62,20 @@ def test_killed_and_simultaneous_runs_end_as_an_undisturbed_one(catalogue):
     assert [process.wait() for process in both] == [0, 0]
     assert finished.items() <= results("killed").items()
     pd.testing.assert_frame_equal(exported("killed"), exported("calm"))
+
+
+def test_two_workspaces_fill_one_cache_at_once(catalogue, monkeypatch, tmp_path):
+    settings = LIGHT | {"text.encoder": text_backbone(Path("model")), "text.precision": "float32"}
+    projects = [
+        Project.build(catalogue, workspace=name, settings=settings) for name in ("one", "two", "later", "alone")
+    ]
+    both = [subprocess.Popen([*RUN[:3], "embed", "-w", name], stdout=subprocess.DEVNULL) for name in ("one", "two")]
+    assert [process.wait() for process in both] == [0, 0]
+    found = [project.embed("features")["concert"] for project in projects[:3]]
+    monkeypatch.setenv("AGHE_CACHE", str(tmp_path / "own"))
+    expected = projects[3].embed("features")["concert"]
+    for vectors in found:
+        np.testing.assert_allclose(vectors @ vectors.T, expected @ expected.T, atol=1e-3)
 
 
 COMMANDS = [
