@@ -79,7 +79,7 @@ def test_init_on_imdbs_dump(real_data):
     known_for, nodes_and_edges = links(people, "nconst", "knownForTitles", ","), counts(folder)
     assert (nodes_and_edges[0]["person"], nodes_and_edges[0]["title"]) == (len(people), len(titles))
     assert nodes_and_edges[1] == {
-        "title_principals": roles.nconst.isin(people.nconst).sum(),
+        "title_principals": roles.drop(columns="ordering").drop_duplicates().nconst.isin(people.nconst).sum(),
         "primary_profession": len(links(people, "nconst", "primaryProfession", ",")),
         "known_for_titles": known_for.target.isin(titles.tconst).sum(),
         "genres": len(links(titles, "tconst", "genres", ",")),
