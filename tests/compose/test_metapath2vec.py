@@ -61,8 +61,8 @@ def test_alias_tables_give_each_slot_its_weight(weights):
 @pytest.mark.parametrize("typed", [False, True])
 def test_planted_groups_are_found(hub, typed):
     graph, groups = communities(hub)
-    trained = metapath2vec(graph, MetapathSettings(typed_negatives=typed), 0, Runtime())
-    assert neighbour_accuracy(trained.vectors["film"].values[:240], groups) > 0.85  # Chance is 0.25.
+    runs = [metapath2vec(graph, MetapathSettings(typed_negatives=typed), seed, Runtime()) for seed in range(5)]
+    assert np.mean([neighbour_accuracy(run.vectors["film"].values[:240], groups) for run in runs]) > 0.9
 
 
 def test_a_hub_does_not_blow_the_vectors_up():
