@@ -117,6 +117,7 @@ def _matches(keys: np.ndarray, rising: np.ndarray, key_count: int) -> tuple[np.n
 
 def _pairs(source: _Mentions, target: _Mentions, row_count: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """Each source of a row with each target of that row."""
+    # With one source and one target in every row, as in most interaction tables, nothing needs gathering.
     if len(source.rows) == row_count and np.array_equal(source.rows, target.rows) and np.diff(source.rows).all():
         return source.rows, [source.codes, target.codes]
     left, right = _matches(source.rows, target.rows, row_count)
@@ -136,6 +137,7 @@ def _weights(table: Table, column: str, relation: str) -> np.ndarray:
 def _repeats(edges: Edges) -> np.ndarray:
     """Which edges equal an earlier one in their ends, weight, time and features."""
     pairs = edges.source.astype(np.int64) << 32 | edges.target
+    # Ends, weight and time are hashed into one number, so that few edges need comparing in full.
     mixed = pairs.copy()
     for values in (values for values in (edges.weight, edges.time) if values is not None):
         mixed *= 0x5851F42D4C957F2D

@@ -50,11 +50,10 @@ def export(context: Context, formats: Sequence[str], compositions: Names, out: P
             dataset, manifest, keys = _gather(context, job, compositions, options, name)
 
             def write(folder: Path, name: str = name, dataset: Dataset = dataset, manifest: Any = manifest) -> None:
-                size = sum(values.size for found in dataset.embeddings.values() for values in found.values())
                 if name not in (*SPLIT_FORMATS, "sehgnn"):
-                    check_disk(
-                        "The export", size * (2 if options.float16 else 4), out, "Use --float16 or another --out."
-                    )
+                    floats = sum(values.size for found in dataset.embeddings.values() for values in found.values())
+                    size = floats * np.dtype(dataset.float_type).itemsize
+                    check_disk("The export", size, out, "Use --float16 or another --out.")
                 importlib.import_module(f"aghe.export.{name}").write(dataset, folder)
                 write_card(name, manifest, folder)
 

@@ -52,14 +52,15 @@ def parse_dates(cells: list[str], day_first: bool) -> np.ndarray:
 
 def numbers_as_seconds(values: np.ndarray) -> np.ndarray:
     """Read 20240131 and a spreadsheet's day number as dates, and milliseconds or less since 1970 as seconds."""
-    known = np.array([np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)])
-    if known.min() >= 1900_01_01 and known.max() <= 2100_12_31:
+    least, most = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
+    if least >= 1900_01_01 and most <= 2100_12_31:
         distinct, places = np.unique(values, return_inverse=True)
         days = parse_dates([f"{v // 10000:.0f}-{v // 100 % 100:02.0f}-{v % 100:02.0f}" for v in distinct], False)
         if np.isnan(days).sum() == np.isnan(distinct).sum():
             return days[places]
-    if known.min() >= 15_000 and known.max() <= 60_000:
+    if least >= 15_000 and most <= 60_000:
         return (values - SPREADSHEET_1970) * 86_400
-    while np.abs(known).max() > 1e11:
-        values, known = values / 1000, known / 1000
+    largest = max(abs(least), abs(most))
+    while largest > 1e11:
+        values, largest = values / 1000, largest / 1000
     return values
