@@ -7,25 +7,25 @@ from typing import TYPE_CHECKING, Any
 from aghe.errors import AgheError
 
 if TYPE_CHECKING:
-    from aghe.draft.draft import init
-    from aghe.pipeline.estimator import Embedder
+    from aghe.compute.runtime import Runtime
     from aghe.pipeline.fetching import fetch
-    from aghe.pipeline.project import Project
-    from aghe.pipeline.standalone import metapath2vec, propagate
-    from aghe.runtime import Runtime
+    from aghe.project import Project
+    from aghe.pyg import metapath2vec, propagate
+    from aghe.recipe.infer.draft import init
+    from aghe.sklearn import Embedder
 
 __version__ = "0.1.0"
 __all__ = ["AgheError", "Embedder", "Project", "Runtime", "fetch", "init", "metapath2vec", "propagate"]
 
 # Imported on first use, so that `aghe --help` does not wait for them.
 _HOMES = {
-    "Embedder": "pipeline.estimator",
-    "metapath2vec": "pipeline.standalone",
-    "propagate": "pipeline.standalone",
-    "Project": "pipeline.project",
-    "Runtime": "runtime",
+    "Embedder": "sklearn",
+    "metapath2vec": "pyg",
+    "propagate": "pyg",
+    "Project": "project",
+    "Runtime": "compute.runtime",
     "fetch": "pipeline.fetching",
-    "init": "draft.draft",
+    "init": "recipe.infer.draft",
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

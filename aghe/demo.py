@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from aghe.files import replacing
+from aghe.io.files import replacing
 
 STYLES = {
     "folk": ("fiddle banjo ballads harvest acoustic shanty harmony mandolin", (90, 140, 70)),
@@ -86,8 +86,8 @@ def write_catalogue(folder: Path, concerts: int = 400, seed: int = 0) -> Path:
 
     visits, fame = [], rng.lognormal(0, 0.8, concerts)
     for visitor in range(concerts // 2):
-        chances = fame * np.where(style_of == visitor % len(styles), 10, 1)
-        for concert in rng.choice(concerts, min(concerts, 10), replace=False, p=chances / chances.sum()):
+        probabilities = fame * np.where(style_of == visitor % len(styles), 10, 1)
+        for concert in rng.choice(concerts, min(concerts, 10), replace=False, p=probabilities / probabilities.sum()):
             day = np.datetime64("2024-01-01") + int(rng.integers(365))
             visits.append([f"v{visitor:03}", f"c{concert:03}", rng.integers(1, 6), day])
     _write(folder / "visits.csv", ["visitor", "concert", "stars", "day"], visits)

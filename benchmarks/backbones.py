@@ -40,7 +40,7 @@ def peer(modality: str, large: bool) -> Run:
     from sentence_transformers import SentenceTransformer
     from transformers import AutoImageProcessor, AutoModel
 
-    from aghe.linalg import unit_rows
+    from aghe.compute.linalg import unit_rows
     from aghe.recipe.settings import ImageSettings, TextSettings
 
     items, device = inputs(modality, large), "cuda" if torch.cuda.is_available() else "cpu"

@@ -9,7 +9,7 @@ SIZES = ["small"]
 
 def prepared():
     from aghe import Project
-    from aghe.tasks.folds import CrossValidation
+    from aghe.classify.folds import CrossValidation
 
     project = Project.build("imdb-paper", data=DATA / "movies")
     vectors, movies = [np.array(project.embed(name)["movie"]) for name in COMPOSITIONS], project.graph.nodes["movie"]
@@ -18,8 +18,8 @@ def prepared():
 
 def our_svm() -> Run:
     from aghe import Runtime
+    from aghe.classify.svm import svm
     from aghe.recipe.settings import SvmSettings
-    from aghe.tasks.svm import svm
 
     _, vectors, labels, folds = prepared()
     seconds, found = timed(lambda: list(svm(vectors[-1], labels, folds, SvmSettings(), Runtime().threads)))

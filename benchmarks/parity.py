@@ -12,9 +12,10 @@ import numpy as np
 from common import timed
 from random_backbones import image_backbone, text_backbone
 
-from aghe import Project, Runtime, runtime
+from aghe import Project, Runtime
+from aghe.compute import runtime
+from aghe.compute.linalg import unit_rows
 from aghe.demo import write_catalogue
-from aghe.linalg import unit_rows
 
 SIZE = {"hidden_size": 384, "num_hidden_layers": 12, "num_attention_heads": 6, "intermediate_size": 1536}
 MIN_CORRELATION, MAX_F1_GAP = 0.98, 0.05

@@ -14,9 +14,9 @@ def contestant(name: str, large: bool) -> Run:
     import torch
 
     from aghe import Project
-    from aghe.block import Block
     from aghe.compose.tensors import tensors
-    from aghe.linalg import row_normalised
+    from aghe.compute.linalg import row_normalised
+    from aghe.compute.matrix import MaskedMatrix
 
     graph = (Project.build("aghe.toml") if large else Project.build("hgb-dblp", data=DATA / "hgb")).graph
     start, hops, width = ("paper", 3, 128) if large else ("author", 4, 256)
@@ -38,7 +38,9 @@ def contestant(name: str, large: bool) -> Run:
             return
         for end, values in features.items():
             own = [path for path in paths if path[-1].end == end]
-            yield from (block.values for _, block in tensors(graph, own, Block(values, np.ones(len(values), bool))))
+            yield from (
+                block.values for _, block in tensors(graph, own, MaskedMatrix(values, np.ones(len(values), bool)))
+            )
 
     list(each(paths[:1]))
     seconds = min(timed(lambda: list(each(paths)))[0] for _ in range(2))

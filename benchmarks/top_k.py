@@ -10,7 +10,7 @@ def contestant(name: str, users: int, items: int) -> Run:
     from threadpoolctl import threadpool_limits
 
     from aghe import Runtime
-    from aghe.tasks.nearest import nearest
+    from aghe.search.nearest import nearest
 
     rng, model = np.random.default_rng(0), AlternatingLeastSquares(128)
     model.user_factors, model.item_factors = (rng.standard_normal((n, 128), np.float32) for n in (users, items))

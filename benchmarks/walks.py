@@ -33,9 +33,9 @@ def problem(large: bool):
 
 
 def f1(graph, vectors: np.ndarray) -> str:
+    from aghe.classify.folds import CrossValidation, sampled
+    from aghe.classify.svm import svm
     from aghe.recipe.settings import SvmSettings
-    from aghe.tasks.folds import CrossValidation, sampled
-    from aghe.tasks.svm import svm
 
     movies = sampled(graph.nodes["movie"], 5000, 0)
     folds = CrossValidation(5, 10).split(movies, 0)

@@ -8,11 +8,11 @@ import pyarrow as pa
 from PIL import Image
 from typer.testing import CliRunner
 
+from aghe.build.build import build_graph
 from aghe.cli.main import app
-from aghe.graph.build import build_graph
 from aghe.graph.graph import Edges, Graph, Labels, Nodes
+from aghe.io.tables.prepare import Tables
 from aghe.recipe.load import validate
-from aghe.tables.prepare import Tables
 
 # Quick settings for tests that are not about images or walks.
 LIGHT = {"nodes.concert.image": [], "metapath.walks_per_node": 2}

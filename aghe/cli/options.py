@@ -16,8 +16,8 @@ import typer
 from aghe.errors import AgheError
 
 if TYPE_CHECKING:
-    from aghe.pipeline.project import Project
-    from aghe.runtime import Runtime
+    from aghe.compute.runtime import Runtime
+    from aghe.project import Project
 
 
 def _shared(*names: str, help: str, metavar: str | None = None) -> Any:
@@ -73,21 +73,21 @@ class Shared:
         )
 
     def runtime(self) -> "Runtime":
-        from aghe.runtime import Runtime, available_cores
+        from aghe.compute.runtime import Runtime, available_cores
 
         return Runtime(
             self.device, available_cores() if self.threads is None else self.threads, self.offline, True, self.ray
         )
 
     def build(self, recipe: str | Path | None, data: Path | None) -> "Project":
-        from aghe.pipeline.project import Project
+        from aghe.project import Project
 
         return Project.build(
             recipe, data=data, workspace=self.workspace, settings=self.settings(), runtime=self.runtime()
         )
 
     def open(self, seeded: bool = False) -> "Project":
-        from aghe.pipeline.project import Project
+        from aghe.project import Project
 
         return Project.open(self.workspace, settings=self.settings(seeded), runtime=self.runtime())
 

@@ -25,7 +25,7 @@ from aghe.cli.options import (
 from aghe.errors import AgheError
 
 if TYPE_CHECKING:
-    from aghe.pipeline.project import Project
+    from aghe.project import Project
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 def demo(shared: Shared) -> None:
     """Run all five stages on a small synthetic catalogue. Nothing is downloaded."""
     from aghe.demo import write_catalogue
-    from aghe.workspace import DEFAULT_PARENT, Workspace
+    from aghe.store.workspace import DEFAULT_PARENT, Workspace
 
     folder = Workspace.create(shared.workspace or DEFAULT_PARENT / "demo").path / "synthetic-catalogue"
     log.info("The demo's concerts are synthetic: its scores say nothing of real data. Its files are in %s", folder)
@@ -54,7 +54,7 @@ def init(
     as_json: Annotated[bool, option("--json", None, "Print the result as JSON.")] = False,
 ) -> None:
     """Write a recipe for your own tables and images."""
-    from aghe.draft import draft
+    from aghe.recipe.infer import draft
 
     with reporting():
         report = draft.init(files, images=images, label=label, out=out, overwrite=force)

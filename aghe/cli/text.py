@@ -141,7 +141,7 @@ def fetched(report: Report) -> str:
 
 
 def drafted(report: Report) -> str:
-    from aghe.draft.render import by_reason
+    from aghe.recipe.infer.render import by_reason
 
     sections = []
     for name, table in report["tables"].items():

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from aghe.linalg import sample_rows
+from aghe.compute.linalg import sample_rows
 
 MIN_WIDTH = 16  # A few numbers or categories are too narrow to be a view.
 DIRECTIONS = 128

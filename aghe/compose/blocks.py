@@ -11,24 +11,24 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from aghe.block import Block
 from aghe.compose.fusion import Piece
 from aghe.compose.metapath2vec import walk_cycles
 from aghe.compose.propagate import along, neighbour_mean
 from aghe.compose.tensors import Selection, select_paths, tensors
 from aghe.compose.walks import entries
+from aghe.compute.matrix import MaskedMatrix
 from aghe.graph.graph import Graph
 from aghe.graph.schema import Metapath, Step, path_name
 from aghe.recipe.recipe import Recipe
 
-Spaces = Mapping[str, Block]
+Spaces = Mapping[str, MaskedMatrix]
 
 
 @dataclass(frozen=True)
 class Ingredients:
     node_features: Mapping[str, Spaces]
     edge_features: Mapping[str, Spaces]
-    walk_vectors: Mapping[str, Block]
+    walk_vectors: Mapping[str, MaskedMatrix]
     modalities: Mapping[str, str]
 
 
@@ -53,8 +53,8 @@ class Composer:
             known |= borrowed
         return known
 
-    def means(self, steps: list[Step], features: Mapping[str, Spaces], own: Spaces) -> dict[str, Block]:
-        sources: dict[str, list[tuple[csr_array, Block]]] = {space: [] for space in own}
+    def means(self, steps: list[Step], features: Mapping[str, Spaces], own: Spaces) -> dict[str, MaskedMatrix]:
+        sources: dict[str, list[tuple[csr_array, MaskedMatrix]]] = {space: [] for space in own}
         for step in steps:
             for space, block in features.get(step.end, {}).items():
                 sources.setdefault(space, []).append((self.graph.adjacency(step), block))
@@ -80,7 +80,7 @@ class Composer:
                     reached = self._along(path, own)
                     total += reached.values
                     count += reached.present
-        yield Piece("metapath", Block(total / np.maximum(count, 1)[:, None], count > 0))
+        yield Piece("metapath", MaskedMatrix(total / np.maximum(count, 1)[:, None], count > 0))
 
     def _sehgnn(self, node_type: str) -> Iterator[Piece]:
         """A tensor for each metapath up to the hop limit that ends at a type with content of its own."""
@@ -106,5 +106,5 @@ class Composer:
                 incidence = csr_array((np.ones(len(ends[0]), np.float32), ends), shape=shape)
                 yield Piece(f"{step.name}:{space}", neighbour_mean([(incidence, block)]))
 
-    def _along(self, path: Metapath, block: Block) -> Block:
+    def _along(self, path: Metapath, block: MaskedMatrix) -> MaskedMatrix:
         return along([self.graph.adjacency(step) for step in path], block)

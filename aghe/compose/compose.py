@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from aghe.block import Block, State
 from aghe.compose.blocks import Composer
 from aghe.compose.full import Full
 from aghe.compose.fusion import Piece, Pieces, fit_fusion, fuse
+from aghe.compute.matrix import MaskedMatrix
+from aghe.io.state import State
 
 JOINED, SCALERS = "joined", "scalers"
 KEPT_ROWS = 100_000  # Up to here a type's pieces stay in memory; past it they are made again for the second pass.
@@ -16,18 +17,18 @@ KEPT_ROWS = 100_000  # Up to here a type's pieces stay in memory; past it they a
 
 def compose(
     composer: Composer, blocks: Sequence[str], node_type: str, dim: int | None, states: dict[str, State]
-) -> Block:
+) -> MaskedMatrix:
     """Uses the fitted `states` that it finds, and adds those that it fits. A block with nothing in it is left out."""
     rows, recipe = len(composer.graph.nodes[node_type]), composer.recipe
 
-    def fused(name: str, pieces: Pieces, width: int | None, flatten: float = 0) -> Block:
+    def fused(name: str, pieces: Pieces, width: int | None, flatten: float = 0) -> MaskedMatrix:
         if rows <= KEPT_ROWS:
             pieces = partial(iter, list(pieces()))
         if name not in states:
             states[name] = fit_fusion(pieces, width, recipe.seed, recipe.scaling != "none", flatten)
         return fuse(states[name], pieces, rows)
 
-    def block_of(name: str) -> Block:
+    def block_of(name: str) -> MaskedMatrix:
         width = dim if len(blocks) == 1 else None
         if name == "full":
             full = Full(composer, node_type, states.setdefault(SCALERS, {}))

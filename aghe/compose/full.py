@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aghe.block import Block, State
 from aghe.compose.agreement import MIN_WIDTH, fit_agreement
 from aghe.compose.blocks import Composer
 from aghe.compose.fusion import Piece
 from aghe.compose.propagate import peer_mean
-from aghe.linalg import add_scaled, centre_and_scale, sample_rows
+from aghe.compute.linalg import add_scaled, centre_and_scale, sample_rows
+from aghe.compute.matrix import MaskedMatrix
+from aghe.io.state import State
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,9 @@ class Full:
                 add_scaled(values, settings.peers, peers.values)
                 present = present | (peers.present & (settings.peers > 0))
                 del peers
-            yield Piece(f"own.{space}", Block(values, present), self._weight(space) / total)
+            yield Piece(f"own.{space}", MaskedMatrix(values, present), self._weight(space) / total)
             if settings.agreement and len(wide) > 1 and space in wide:
-                views[space] = Block(values, present)
+                views[space] = MaskedMatrix(values, present)
             del values  # As `peers`, a whole block that the pieces to come have no use for.
         if views:
             yield self._agreement(views)
@@ -65,13 +66,13 @@ class Full:
         means = composer.means(composer.graph.schema.steps_from(self.node_type), foreign, {})
         return [*(Piece(space, block) for space, block in means.items()), *composer.pieces("edges", self.node_type)]
 
-    def _peers(self, values: np.ndarray) -> Block | None:
+    def _peers(self, values: np.ndarray) -> MaskedMatrix | None:
         graph, steps = self.composer.graph, self.composer.graph.schema.steps_from(self.node_type)
         direct = [graph.adjacency(step) for step in steps if step.end == step.start]
         shared = [(graph.adjacency(step), graph.adjacency(step.reversed())) for step in steps if step.end != step.start]
         return peer_mean(direct, shared, values) if steps else None
 
-    def _scaled(self, name: str, block: Block, centred: bool) -> np.ndarray:
+    def _scaled(self, name: str, block: MaskedMatrix, centred: bool) -> np.ndarray:
         """To a variance of 1. A block that is not to be `centred` is scaled in place."""
         if name not in self.fitted:
             rows = np.flatnonzero(block.present) if centred else np.arange(len(block.present))
@@ -82,7 +83,7 @@ class Full:
         values *= block.present[:, None] * np.float32(self.fitted[name])
         return values
 
-    def _agreement(self, views: dict[str, Block]) -> Piece:
+    def _agreement(self, views: dict[str, MaskedMatrix]) -> Piece:
         recipe, matrices = self.composer.recipe, {f"agreement.{space}": block.values for space, block in views.items()}
         if not matrices.keys() <= self.fitted.keys():
             self.fitted.update(fit_agreement(matrices, recipe.seed))
@@ -90,4 +91,4 @@ class Full:
         # With fewer nodes than dimensions, any two views agree by chance.
         trust = min(1, len(values) / (2 * sum(matrix.shape[1] for matrix in matrices.values())))
         present = np.any([block.present for block in views.values()], axis=0)
-        return Piece("agreement", Block(values, np.asarray(present)), recipe.full.agreement * trust)
+        return Piece("agreement", MaskedMatrix(values, np.asarray(present)), recipe.full.agreement * trust)

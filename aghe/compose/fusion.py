@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aghe.block import Block, State
-from aghe.linalg import centre_and_scale, principal_axes, sample_rows
+from aghe.compute.linalg import centre_and_scale, principal_axes, sample_rows
+from aghe.compute.matrix import MaskedMatrix
+from aghe.io.state import State
 
 ROWS_AT_ONCE = 65_536
 
@@ -14,7 +15,7 @@ ROWS_AT_ONCE = 65_536
 @dataclass(frozen=True)
 class Piece:
     name: str
-    block: Block
+    block: MaskedMatrix
     share: float = 1.0
 
 
@@ -55,7 +56,7 @@ def fit_fusion(pieces: Pieces, dim: int | None, seed: int, scaled: bool = True, 
     return state
 
 
-def fuse(state: State, pieces: Pieces, rows: int) -> Block:
+def fuse(state: State, pieces: Pieces, rows: int) -> MaskedMatrix:
     axes = state.get("axes")
     starts = np.cumsum([0, *(entry["width"] for entry in state["pieces"])])
     result = np.zeros((rows, starts[-1] if axes is None else axes.shape[1]), np.float32)
@@ -73,4 +74,4 @@ def fuse(state: State, pieces: Pieces, rows: int) -> Block:
                 result[span, columns] = scaled
             else:
                 result[span] += scaled @ axes[columns]
-    return Block(result, present)
+    return MaskedMatrix(result, present)

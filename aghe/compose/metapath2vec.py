@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aghe.block import Block
 from aghe.compose.skipgram import SkipGram
 from aghe.compose.walks import Walker
+from aghe.compute.matrix import MaskedMatrix
+from aghe.compute.runtime import Runtime
 from aghe.errors import AgheError
 from aghe.graph.graph import Graph
 from aghe.graph.schema import Metapath, Schema
 from aghe.recipe.settings import MetapathSettings
-from aghe.runtime import Runtime
 
 REFRESH_ROUNDS = 60
 
@@ -25,7 +25,7 @@ class NodeVectors:
     A node that no walk reached is not `present`.
     """
 
-    vectors: dict[str, Block]
+    vectors: dict[str, MaskedMatrix]
     contexts: dict[str, np.ndarray]
     visits: dict[str, np.ndarray]
     steps: int = 0
@@ -103,7 +103,7 @@ def _by_type(graph: Graph, model: SkipGram, reached: np.ndarray, visits: np.ndar
     starts = np.cumsum([0, *map(len, graph.nodes.values())])
     spans = dict(zip(graph.nodes, map(slice, starts, starts[1:]), strict=True))
     return NodeVectors(
-        {name: Block(model.vectors[span], reached[span]) for name, span in spans.items()},
+        {name: MaskedMatrix(model.vectors[span], reached[span]) for name, span in spans.items()},
         {name: model.contexts[span] for name, span in spans.items()},
         {name: visits[span] for name, span in spans.items()},
         steps,

@@ -6,13 +6,13 @@ import numba
 import numpy as np
 from scipy.sparse import csr_array
 
-from aghe.block import Block
-from aghe.runtime import gpu_for
+from aghe.compute.matrix import MaskedMatrix
+from aghe.compute.runtime import gpu_for
 
 PEER_DOUBT = 2.0  # A mean over peers is shrunk as if this much weight stood at zero beside it.
 
 
-def neighbour_mean(sources: Sequence[tuple[csr_array, Block]], own: Block | None = None) -> Block:
+def neighbour_mean(sources: Sequence[tuple[csr_array, MaskedMatrix]], own: MaskedMatrix | None = None) -> MaskedMatrix:
     """The mean of the present rows that any of the matrices point at, and of the node's `own` row."""
     if own is None:
         sums, weights = _zeros(sources[0][0].shape[0], sources[0][1].values.shape[1])
@@ -20,15 +20,17 @@ def neighbour_mean(sources: Sequence[tuple[csr_array, Block]], own: Block | None
         sums, weights = own.values.copy(), own.present.astype(np.float32)
     for number, (matrix, block) in enumerate(sources, start=1):
         _add(matrix, block, sums, weights, divide=number == len(sources))
-    return Block(sums, weights > 0)
+    return MaskedMatrix(sums, weights > 0)
 
 
-def peer_mean(direct: Sequence[csr_array], shared: Sequence[tuple[csr_array, csr_array]], values: np.ndarray) -> Block:
+def peer_mean(
+    direct: Sequence[csr_array], shared: Sequence[tuple[csr_array, csr_array]], values: np.ndarray
+) -> MaskedMatrix:
     """The mean over a node's peers: those it links to `direct`ly, and the others at each neighbour that it shares.
 
     `shared` has each relation there and back. The node itself is left out, or a lone film would be its own peer.
     """
-    everyone = Block(values, np.ones(len(values), bool))
+    everyone = MaskedMatrix(values, np.ones(len(values), bool))
     sums, weights = _zeros(*values.shape)
     for matrix in direct:
         _add(matrix, everyone, sums, weights)
@@ -38,7 +40,7 @@ def peer_mean(direct: Sequence[csr_array], shared: Sequence[tuple[csr_array, csr
         _add(back, everyone, pooled, sizes)
         share = 1 / np.maximum(sizes, 1)
         pooled *= share[:, None]
-        _add(there, Block(pooled, sizes > 0), sums, np.zeros_like(weights))
+        _add(there, MaskedMatrix(pooled, sizes > 0), sums, np.zeros_like(weights))
         weights += there @ (sizes * share)
         returning += there.power(2) @ share
     weights = np.maximum(weights - returning, 0)
@@ -46,17 +48,17 @@ def peer_mean(direct: Sequence[csr_array], shared: Sequence[tuple[csr_array, csr
         span = slice(start, start + 65_536)
         sums[span] -= returning[span, None] * values[span]
     sums *= ((weights > 1e-4) / (weights + PEER_DOUBT))[:, None]
-    return Block(sums, weights > 1e-4)
+    return MaskedMatrix(sums, weights > 1e-4)
 
 
 def _zeros(rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     return np.zeros((rows, width), np.float32), np.zeros(rows, np.float32)
 
 
-def _add(matrix: csr_array, block: Block, sums: np.ndarray, weights: np.ndarray, divide: bool = False) -> None:
+def _add(matrix: csr_array, block: MaskedMatrix, sums: np.ndarray, weights: np.ndarray, divide: bool = False) -> None:
     """With `divide`, the sums become means, while each row is still in the processor's cache."""
     if device := gpu_for(matrix.nnz * sums.shape[1]):
-        from aghe.gpu import add_product
+        from aghe.compute.gpu import add_product
 
         add_product(matrix, block.values, sums, device)
         weights += matrix @ block.present
@@ -66,7 +68,7 @@ def _add(matrix: csr_array, block: Block, sums: np.ndarray, weights: np.ndarray,
         _accumulate(matrix.indptr, matrix.indices, matrix.data, values, present, sums, weights, divide)
 
 
-def along(matrices: Sequence[csr_array], block: Block) -> Block:
+def along(matrices: Sequence[csr_array], block: MaskedMatrix) -> MaskedMatrix:
     """Carry a block from the end of a metapath to its start, right to left, so no product of matrices is formed."""
     for matrix in reversed(matrices):
         block = neighbour_mean([(matrix, block)])

@@ -10,9 +10,9 @@ import triton
 import triton.language as tl
 
 from aghe.compose.skipgram import MAX_LENGTH, POOL, SHARED, SkipGram, draw_pools
+from aghe.compute.runtime import Runtime
 from aghe.errors import AgheError
 from aghe.recipe.settings import MetapathSettings
-from aghe.runtime import Runtime
 
 LENGTH = 64  # Of a tile. A longer walk is cut into equal parts.
 MAX_DIM = 128  # Wider tiles outgrow many GPUs' shared memory.

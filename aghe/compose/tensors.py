@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from aghe.block import Block
 from aghe.compose.propagate import along
+from aghe.compute.matrix import MaskedMatrix
 from aghe.graph.graph import Graph
 from aghe.graph.schema import Metapath, path_name
 from aghe.recipe.settings import SehgnnSettings
@@ -34,8 +34,8 @@ def select_paths(
 
 
 def tensors(
-    graph: Graph, paths: list[Metapath], block: Block, suffix: Metapath = ()
-) -> Iterator[tuple[Metapath, Block]]:
+    graph: Graph, paths: list[Metapath], block: MaskedMatrix, suffix: Metapath = ()
+) -> Iterator[tuple[Metapath, MaskedMatrix]]:
     """`block` has come along `suffix`. Each longer suffix is computed once, for all paths that end in it."""
     if suffix in paths:
         yield suffix, block

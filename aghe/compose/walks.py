@@ -44,22 +44,26 @@ class Walker:
         self._origins = np.concatenate(origins, dtype=np.int32)
         self._origin_routes = np.repeat(np.arange(len(routes), dtype=np.int32), list(map(len, origins)))
 
-    def walks_per_round(self, chances: np.ndarray | None = None) -> float:
-        return len(self._origins) if chances is None else float(chances[self._origins].sum())
+    def walks_per_round(self, probabilities: np.ndarray | None = None) -> float:
+        return len(self._origins) if probabilities is None else float(probabilities[self._origins].sum())
 
-    def walks(self, rounds: int, length: int, seed: int, chances: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    def walks(
+        self, rounds: int, length: int, seed: int, probabilities: np.ndarray | None = None
+    ) -> Iterator[np.ndarray]:
         """Chunks of walks, a row each, filled with -1 after a dead end.
 
-        Each round is in a new order. With `chances`, a node starts a walk only that often.
+        Each round is in a new order. With `probabilities`, a node starts a walk only that often.
         """
         rng = np.random.default_rng(seed)
-        willing = np.arange(len(self._origins)) if chances is None else np.flatnonzero(chances[self._origins])
+        willing = (
+            np.arange(len(self._origins)) if probabilities is None else np.flatnonzero(probabilities[self._origins])
+        )
         # A small graph takes several rounds at once, so that a chunk is worth a call.
         together = max(1, min(rounds, CHUNK_POSITIONS // 16 // max(1, length * len(willing))))
         for done in range(0, rounds, together):
             order = np.concatenate([rng.permutation(willing) for _ in range(min(together, rounds - done))])
-            if chances is not None:
-                order = order[rng.random(len(order)) < chances[self._origins[order]]]
+            if probabilities is not None:
+                order = order[rng.random(len(order)) < probabilities[self._origins[order]]]
             for start in range(0, len(order), size := CHUNK_POSITIONS // length):
                 chosen = order[start : start + size]
                 walks = np.full((len(chosen), length), -1, np.int32)

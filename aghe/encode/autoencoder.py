@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from aghe.block import State
+from aghe.compute.linalg import centre_and_scale, principal_axes, sample_rows
+from aghe.compute.runtime import Runtime
 from aghe.encode.training import in_batches, restore, seeded, train
-from aghe.linalg import centre_and_scale, principal_axes, sample_rows
+from aghe.io.state import State
 from aghe.recipe.settings import EncoderSettings
-from aghe.runtime import Runtime
 
 HIDDEN = 128
 NOISE = 0.3  # Of the input's standard deviation.

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from aghe.cache import Cache
+from aghe.compute.gpu import shrinking
+from aghe.compute.runtime import Runtime
 from aghe.encode.hub import Model, model_folder
 from aghe.encode.training import cpu_has_bfloat16, mixed_precision
 from aghe.errors import AgheError
-from aghe.gpu import shrinking
+from aghe.io.cache import Cache
 from aghe.recipe.settings import EncoderSettings
-from aghe.runtime import Runtime
 
 SAVE_EVERY = 1.0  # Seconds.
 
@@ -87,7 +87,7 @@ def _encoded(
     """Each batch's number and vectors."""
     folder = model_folder(model, runtime.offline)
     if runtime.ray:
-        from aghe.encode.cluster import on_cluster
+        from aghe.compute.cluster import on_cluster
 
         yield from on_cluster(batches, kind, folder, model.revision, settings, runtime)
         return

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from aghe.block import State
+from aghe.compute.linalg import principal_axes
 from aghe.graph.graph import positions_in
-from aghe.linalg import principal_axes
+from aghe.io.state import State
 
 MAX_VALUES = 2000
 MAX_WIDTH = 64

@@ -4,10 +4,11 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from aghe.block import Block, State
+from aghe.compute.matrix import MaskedMatrix
+from aghe.compute.runtime import Runtime
 from aghe.graph.graph import Content, Modality
+from aghe.io.state import State
 from aghe.recipe.recipe import Recipe
-from aghe.runtime import Runtime
 
 WITHOUT_DOWNLOAD = {"text": "tfidf", "image": "pixels"}
 
@@ -22,12 +23,12 @@ class Encoder(Protocol):
         """A matrix with a row for each input."""
 
 
-def encode(encoder: Encoder, content: Content, state: State | None = None) -> tuple[Block, State]:
+def encode(encoder: Encoder, content: Content, state: State | None = None) -> tuple[MaskedMatrix, State]:
     """Encode the rows that have content, with `state` if given, or else fitting it to them."""
     filled = content.filled()
     inputs = encoder.read(content.columns.filter(filled))
     state = encoder.fit(inputs) if state is None else state
-    return Block.spread(encoder.transform(state, inputs), filled), state
+    return MaskedMatrix.spread(encoder.transform(state, inputs), filled), state
 
 
 def encoder_settings(modality: Modality, recipe: Recipe) -> dict[str, Any]:

@@ -4,9 +4,9 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from aghe.cache import file_digests
 from aghe.errors import AgheError
-from aghe.files import digest_of
+from aghe.io.cache import file_digests
+from aghe.io.files import digest_of
 
 # No pickled weights and no code.
 FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]

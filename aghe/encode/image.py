@@ -10,15 +10,15 @@ import pyarrow as pa
 import torch
 from PIL import Image
 
-from aghe.cache import Cache
+from aghe.compute.linalg import unit_rows
 from aghe.encode.autoencoder import Autoencoder
 from aghe.encode.backbone import Backbone, cached_vectors, load, mean_by_row
 from aghe.encode.hub import identify
 from aghe.errors import AgheError
-from aghe.files import digest_of
-from aghe.images.decode import open_rgb
-from aghe.images.locate import files_by_row
-from aghe.linalg import unit_rows
+from aghe.io.cache import Cache
+from aghe.io.files import digest_of
+from aghe.io.images.decode import open_rgb
+from aghe.io.images.locate import files_by_row
 from aghe.recipe.settings import ImageSettings
 
 DINO_PATCHES = 150  # 140 by 210 pixels for a poster.

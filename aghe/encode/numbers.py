@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import ndtri
 
-from aghe.block import State
+from aghe.io.state import State
 
 KNOTS = 512
 

@@ -10,13 +10,13 @@ import torch
 from PIL import Image
 from torch import nn
 
-from aghe.block import State
+from aghe.compute.runtime import Runtime
 from aghe.encode.backbone import mean_by_row
 from aghe.encode.training import in_batches, restore, seeded, train
-from aghe.images.decode import open_rgb
-from aghe.images.locate import files_by_row
+from aghe.io.images.decode import open_rgb
+from aghe.io.images.locate import files_by_row
+from aghe.io.state import State
 from aghe.recipe.settings import ImageSettings
-from aghe.runtime import Runtime
 
 SIDE = 32
 MAX_DIM = 64  # A thumbnail holds little more.

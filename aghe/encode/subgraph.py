@@ -1,6 +1,6 @@
 """Each node's own small graph, through a graph autoencoder (Kipf and Welling 2016).
 
-The members' names are not used, so the vector describes shape. Their inputs are degrees and the chances that
+The members' names are not used, so the vector describes shape. Their inputs are degrees and the probabilities that
 a random walk has returned: message passing alone cannot tell two triangles from a hexagon.
 """
 
@@ -14,10 +14,10 @@ from torch import nn
 from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GAE, GraphSAGE, global_max_pool, global_mean_pool
 
-from aghe.block import State
+from aghe.compute.runtime import Runtime
 from aghe.encode.training import in_batches, restore, seeded, train
+from aghe.io.state import State
 from aghe.recipe.settings import SubgraphSettings
-from aghe.runtime import Runtime
 
 RETURN_STEPS = 8
 INPUTS = RETURN_STEPS + 1

@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from aghe.cache import Cache
+from aghe.compute.linalg import unit_rows
 from aghe.encode.autoencoder import Autoencoder
 from aghe.encode.backbone import Backbone, cached_vectors, load, mean_by_row
 from aghe.encode.hub import identify
 from aghe.errors import AgheError, counted
-from aghe.files import digest_of, read_json
-from aghe.linalg import unit_rows
+from aghe.io.cache import Cache
+from aghe.io.files import digest_of, read_json
 from aghe.recipe.settings import TextSettings
 
 TOKENS_PER_PASS = {"cpu": 1024, "mps": 8192, "cuda": 32_768}

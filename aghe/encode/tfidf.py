@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from aghe.block import State
+from aghe.compute.linalg import principal_axes, sample_rows, unit_rows
 from aghe.encode.autoencoder import Autoencoder
 from aghe.encode.words import words
-from aghe.linalg import principal_axes, sample_rows, unit_rows
+from aghe.io.state import State
 
 MAX_WORDS = 30_000
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from aghe.block import State
-from aghe.gpu import Backward, shrinking
-from aghe.runtime import Runtime
+from aghe.compute.gpu import Backward, shrinking
+from aghe.compute.runtime import Runtime
+from aghe.io.state import State
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 CHECK_EVERY = 20

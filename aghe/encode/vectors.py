@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from aghe.block import State
-from aghe.linalg import principal_axes, sample_rows
+from aghe.compute.linalg import principal_axes, sample_rows
+from aghe.io.state import State
 from aghe.recipe.settings import VectorSettings
 
 

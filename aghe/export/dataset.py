@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aghe.block import Block
+from aghe.classify.predictions import Predictions
+from aghe.compute.matrix import MaskedMatrix
 from aghe.graph.graph import Edges, Graph
-from aghe.tasks.predictions import Predictions
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from aghe.tasks.recommend.links import Target
+    from aghe.recommend.links import Target
 
 FORMATS = ("parquet", "pyg", "npy", "csv", "recbole", "mmrec", "graphml", "sehgnn")
 SPLIT_FORMATS = ("recbole", "mmrec")
@@ -27,7 +27,7 @@ class Benchmark:
     target: "Target"
     parts: Mapping[str, "csr_array"]
     training: Graph
-    item_features: Mapping[str, Sequence[Block]]
+    item_features: Mapping[str, Sequence[MaskedMatrix]]
     about: dict[str, Any]
 
 
@@ -44,7 +44,7 @@ class Dataset:
     predicted_edges: Mapping[str, Edges]
     float_type: type
     benchmark: Benchmark | None
-    tensors: Callable[[str], Iterator[tuple[str, Block]]]
+    tensors: Callable[[str], Iterator[tuple[str, MaskedMatrix]]]
 
     @property
     def relations(self) -> dict[str, Edges]:

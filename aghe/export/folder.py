@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from aghe.cache import file_digests
 from aghe.errors import AgheError, some
-from aghe.files import read_json, scratch_beside, write_json
+from aghe.io.cache import file_digests
+from aghe.io.files import read_json, scratch_beside, write_json
 
 MANIFEST = "manifest.json"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from aghe.block import Block
+from aghe.compute.matrix import MaskedMatrix
 from aghe.export.csv import write_csv
 from aghe.export.dataset import Dataset
 from aghe.export.interactions import PARTS, in_pieces, interactions, write_plain, write_predictions
@@ -45,7 +45,9 @@ def write(dataset: Dataset, folder: Path) -> None:
         table = pa.table([nodes.ids.take(rows), np.arange(len(rows)), nodes.names.take(rows)], names=[*titles, "name"])
         write_csv([table], own / f"{prefix}_id_mapping.csv", guarded=False, separator="\t")
 
-    features["aghe"] = [Block(dataset.vectors(target.items)["embedding"], dataset.flags[target.items]["has_embedding"])]
+    features["aghe"] = [
+        MaskedMatrix(dataset.vectors(target.items)["embedding"], dataset.flags[target.items]["has_embedding"])
+    ]
     if not features["text"] and not features["image"]:
         features["text"] = features["aghe"]
     for title, blocks in features.items():
@@ -57,7 +59,7 @@ def write(dataset: Dataset, folder: Path) -> None:
     write_predictions(dataset, folder)
 
 
-def _without_gaps(blocks: Sequence[Block], rows: np.ndarray) -> np.ndarray:
+def _without_gaps(blocks: Sequence[MaskedMatrix], rows: np.ndarray) -> np.ndarray:
     """Missing rows take the mean. Some models divide by a row's length, so none may be zero."""
     filled = [
         np.where(block.present[rows, None], block.values[rows], block.values[block.present].mean(axis=0))

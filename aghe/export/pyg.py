@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from aghe.build.imported.pyg import MASKS
 from aghe.export.dataset import Dataset
 from aghe.graph.graph import SPLITS
-from aghe.graph.imported.pyg import MASKS
 from aghe.graph.schema import REVERSE
 
 

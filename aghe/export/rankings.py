@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from aghe.errors import AgheError
 from aghe.export.csv import write_csv
 from aghe.export.parquet import write_parquet
-from aghe.files import replacing
+from aghe.io.files import replacing
 
 COLUMNS = ["source", "target", "rank", "score"]
 

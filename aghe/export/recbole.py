@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aghe.build.content import vector_lists
 from aghe.export.csv import write_csv
 from aghe.export.dataset import Dataset, spans
 from aghe.export.interactions import PARTS, in_pieces, interactions, write_plain, write_predictions
-from aghe.graph.content import vector_lists
 
 CONFIG = """\
 # From this file's folder: run_recbole(model="BPR", dataset="{name}", config_file_list=["{name}.yaml"])

@@ -6,7 +6,7 @@ import numpy as np
 
 from aghe.export.dataset import Dataset
 from aghe.export.npy import write_ids, write_matrix
-from aghe.files import write_json
+from aghe.io.files import write_json
 
 
 def write(dataset: Dataset, folder: Path) -> None:

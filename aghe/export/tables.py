@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from aghe.classify.predictions import Predictions
 from aghe.export.dataset import Dataset, spans
 from aghe.graph.graph import SPLITS, Labels
-from aghe.tables.text import TEXT
-from aghe.tasks.predictions import Predictions
+from aghe.io.tables.text import TEXT
 
 
 def all_tables(dataset: Dataset) -> Iterator[tuple[str, str, Iterator[pa.Table]]]:
@@ -37,7 +37,7 @@ def node_table(dataset: Dataset, node_type: str, span: slice) -> pa.Table:
         pa.nulls(len(ids), pa.float32()),
     )
     if predicted and nodes.labels:
-        part = Predictions(predicted.labels[span], predicted.chances[span])
+        part = Predictions(predicted.labels[span], predicted.probabilities[span])
         columns["predicted_label"] = Labels(nodes.labels.classes, part.labels).names()
         columns["confidence"] = pa.array(part.confidence())
     clusters = dataset.clusters.get(node_type, np.broadcast_to(np.int32(-1), len(nodes)))[span]

@@ -11,16 +11,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aghe.errors import AgheError, check_choice, some
-from aghe.files import replacing
+from aghe.io.files import replacing
+from aghe.io.tables.formats import read_frame
+from aghe.io.tables.load import load_table
+from aghe.io.tables.notes import Notes
+from aghe.io.tables.prepare import derive, used_columns
+from aghe.io.tables.table import Table
+from aghe.io.tables.text import column_key
 from aghe.pipeline.context import Context
 from aghe.pipeline.job import Job
 from aghe.pipeline.source import ADDITIONS
-from aghe.tables.formats import read_frame
-from aghe.tables.load import load_table
-from aghe.tables.notes import Notes
-from aghe.tables.prepare import derive, used_columns
-from aghe.tables.table import Table
-from aghe.tables.text import column_key
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from aghe.block import Block, load_state
+from aghe.compute.linalg import sample_rows, unit_rows
+from aghe.compute.matrix import MaskedMatrix
 from aghe.errors import AgheError
-from aghe.files import digest_of
 from aghe.graph.graph import Graph
-from aghe.graph.storage import load_graph
-from aghe.linalg import sample_rows, unit_rows
+from aghe.io.files import digest_of
+from aghe.io.state import load_state
 from aghe.pipeline.embedding import Embedding, Plan
 from aghe.pipeline.features import encoder_of, write_features
 from aghe.pipeline.job import Job
 from aghe.pipeline.walks import WALKS, write_walks
-from aghe.workspace import Result
+from aghe.store.graphs import load_graph
+from aghe.store.workspace import Result
 
 START_AGAIN = "Run `aghe embed --fresh`, which starts a new space."
 
@@ -90,7 +91,7 @@ class Carrier:
 
         present = each(".present")
         start = NodeVectors(
-            {name: Block(values, present[name]) for name, values in each("").items()},
+            {name: MaskedMatrix(values, present[name]) for name, values in each("").items()},
             each(".contexts"),
             each(".visits"),
         )
@@ -115,7 +116,7 @@ class Carrier:
     def _compose(self, plan: Plan, earlier: Result, folder: Path) -> dict[str, Any]:
         info, drift = plan.compose(folder, fitted=earlier.folder), {}
         for name, rows in self.earlier_rows.items():
-            old, new = Block.load(earlier.folder / name), np.load(folder / f"{name}.npy", mmap_mode="r+")
+            old, new = MaskedMatrix.load(earlier.folder / name), np.load(folder / f"{name}.npy", mmap_mode="r+")
             kept = np.flatnonzero((rows >= 0) & old.present[rows])
             if self.frozen:
                 new[kept] = old.values[rows[kept]]

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from aghe.classify.folds import CrossValidation, Protocol
 from aghe.errors import AgheError, some
+from aghe.evaluate.scores import score
+from aghe.evaluate.statistics import Sample, paired_tests
 from aghe.pipeline.job import Job
 from aghe.pipeline.trials import Contender, Trial, labelled_types, load_predictions
-from aghe.tasks.folds import CrossValidation, Protocol
-from aghe.tasks.scores import score
-from aghe.tasks.statistics import Sample, paired_tests
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from aghe.errors import AgheError
+from aghe.evaluate import clusters
 from aghe.pipeline.embedding import Embedding
 from aghe.pipeline.job import Job
-from aghe.tasks import clusters
-from aghe.workspace import Result
+from aghe.store.workspace import Result
 
 
 def cluster_result(job: Job, embedding: Embedding, node_type: str, count: int | None, seed: int) -> Result:

@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from aghe.compose.composition import DEFAULT, canonical
+from aghe.compute.runtime import Runtime
 from aghe.errors import AgheError, check_choice
 from aghe.pipeline.carrying import START_AGAIN, Carrier
 from aghe.pipeline.embedding import Embedding, embed
 from aghe.pipeline.job import Job
 from aghe.pipeline.source import Source, graph_result
 from aghe.recipe.load import Overrides
-from aghe.runtime import Runtime
-from aghe.workspace import Workspace
+from aghe.store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from aghe.block import Block, load_state, save_state
 from aghe.compose.composition import blocks_of, canonical
+from aghe.compute.matrix import MaskedMatrix
 from aghe.errors import AgheError, check_choice
-from aghe.files import digest_of
+from aghe.io.files import digest_of
+from aghe.io.state import load_state, save_state
 from aghe.pipeline.features import Part, features_key, features_result, load_features, parts_of
 from aghe.pipeline.footprint import check_footprint
 from aghe.pipeline.job import Job
 from aghe.pipeline.walks import WALKS, walks_key, walks_result
-from aghe.workspace import Result
+from aghe.store.workspace import Result
 
 if TYPE_CHECKING:
     from aghe.compose.blocks import Composer
@@ -34,9 +35,9 @@ class Embedding(Mapping[str, np.ndarray]):
     def info(self) -> dict[str, Any]:
         return {"composition": self.composition, **self.result.info}
 
-    def block(self, node_type: str) -> Block:
+    def block(self, node_type: str) -> MaskedMatrix:
         check_choice("node type", node_type, list(self))
-        return Block.load(self.result.folder / node_type)
+        return MaskedMatrix.load(self.result.folder / node_type)
 
     def __getitem__(self, node_type: str) -> np.ndarray:
         return self.block(node_type).values
@@ -92,7 +93,9 @@ class Plan:
         nodes, edges = (
             load_features(job, [part for part in self.parts if part.kind == kind]) for kind in ("nodes", "edges")
         )
-        vectors = {name: Block.load(walks_result(job).folder / name) for name in job.graph.nodes} if self.walks else {}
+        vectors = (
+            {name: MaskedMatrix.load(walks_result(job).folder / name) for name in job.graph.nodes} if self.walks else {}
+        )
         job.runtime.limit_numba_threads()
         return Composer(
             job.graph, Ingredients(nodes, edges, vectors, {p.space: p.modality for p in self.parts}), job.recipe

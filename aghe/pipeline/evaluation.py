@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from aghe.classify.folds import CrossValidation, GivenSplit, HoldOut, OwnFolds, Protocol
+from aghe.classify.predictions import CLASSIFIERS
 from aghe.errors import AgheError, check_choice
+from aghe.io.tables.dates import parse_dates
 from aghe.pipeline.classification import evaluate_labels
 from aghe.pipeline.clustering import evaluate_clusters
 from aghe.pipeline.context import Context, choices
 from aghe.pipeline.job import Job
 from aghe.pipeline.scorebook import save_scores
 from aghe.pipeline.trials import Contender, labelled_types
-from aghe.tables.dates import parse_dates
-from aghe.tasks.folds import CrossValidation, GivenSplit, HoldOut, OwnFolds, Protocol
-from aghe.tasks.predictions import CLASSIFIERS
 
 DEFAULT_CV = "5x10"
 OPTIONS = {
@@ -136,8 +136,8 @@ def _links(
 ) -> Report:
     from aghe.pipeline.links import default_split, evaluate_links
     from aghe.pipeline.serving import checked_k
-    from aghe.tasks.recommend.links import Target
-    from aghe.tasks.recommend.splits import LinkSplit
+    from aghe.recommend.links import Target
+    from aghe.recommend.splits import LinkSplit
 
     target, moment = Target.of(job.graph.schema, job.recipe.recommend, relation), None
     if date is not None:

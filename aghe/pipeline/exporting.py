@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aghe import __version__
-from aghe.block import Block
+from aghe.compute.matrix import MaskedMatrix
+from aghe.compute.memory import check_disk
 from aghe.errors import AgheError, check_choice
 from aghe.export.card import write_card
 from aghe.export.dataset import SPLIT_FORMATS, Benchmark, Dataset
 from aghe.export.folder import publish
 from aghe.export.tables import edge_table, node_table
-from aghe.files import digest_of
+from aghe.io.files import digest_of
 from aghe.pipeline.context import Context, Names
 from aghe.pipeline.embedding import Embedding, Plan, embed
 from aghe.pipeline.features import load_features, parts_of
@@ -25,7 +26,6 @@ from aghe.pipeline.images import images_on_hand
 from aghe.pipeline.job import Job
 from aghe.pipeline.prediction import Predicted, predict
 from aghe.pipeline.trials import fused_embedding
-from aghe.room import check_disk
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -114,8 +114,8 @@ def _benchmark(job: Job, options: Options) -> tuple[Job, Benchmark]:
     """A tenth of the links to test, a tenth to validate, and the job that sees only the rest."""
     from aghe.pipeline.links import default_split, held_out
     from aghe.pipeline.totals import without_totals
-    from aghe.tasks.recommend.links import Links, Target
-    from aghe.tasks.recommend.splits import LinkSplit
+    from aghe.recommend.links import Links, Target
+    from aghe.recommend.splits import LinkSplit
 
     target = Target.of(job.graph.schema, job.recipe.recommend)
     kind = options.split or default_split(job, target)
@@ -144,7 +144,7 @@ def _benchmark(job: Job, options: Options) -> tuple[Job, Benchmark]:
     return job if options.all_links else rest, Benchmark(target, parts, rest.graph, features, about)
 
 
-def _tensors(job: Job, node_type: str) -> Iterator[tuple[str, Block]]:
+def _tensors(job: Job, node_type: str) -> Iterator[tuple[str, MaskedMatrix]]:
     return ((piece.name, piece.block) for piece in Plan.of(job, "sehgnn", None).composer().pieces("sehgnn", node_type))
 
 

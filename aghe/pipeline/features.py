@@ -7,15 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from aghe.block import Block, State, save_state
+from aghe.compute.matrix import MaskedMatrix
 from aghe.encode.encoder import WITHOUT_DOWNLOAD, encode, encoder_settings, make_encoder
 from aghe.encode.hub import identify
-from aghe.files import digest_of
 from aghe.graph.graph import Content, Modality
-from aghe.graph.storage import table_digest
+from aghe.io.files import digest_of
+from aghe.io.state import State, save_state
 from aghe.pipeline.images import images_to_encode
 from aghe.pipeline.job import Job
-from aghe.workspace import Result
+from aghe.store.graphs import table_digest
+from aghe.store.workspace import Result
 
 log = logging.getLogger(__name__)
 
@@ -102,9 +103,11 @@ def write_features(job: Job, part: Part, state: State | None, folder: Path) -> d
     return {**encoder_of(job, part.modality), "modality": part.modality, "width": block.values.shape[1], **counts}
 
 
-def load_features(job: Job, parts: Iterable[Part]) -> dict[str, dict[str, Block]]:
+def load_features(job: Job, parts: Iterable[Part]) -> dict[str, dict[str, MaskedMatrix]]:
     """By owner, then by space."""
-    features: dict[str, dict[str, Block]] = {}
+    features: dict[str, dict[str, MaskedMatrix]] = {}
     for part in parts:
-        features.setdefault(part.owner, {})[part.space] = Block.load(features_result(job, part).folder / "features")
+        features.setdefault(part.owner, {})[part.space] = MaskedMatrix.load(
+            features_result(job, part).folder / "features"
+        )
     return features

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
+from aghe.compute.runtime import Runtime
 from aghe.errors import AgheError
+from aghe.io.tables.prepare import Tables
+from aghe.io.web.fetch import fetch_files
 from aghe.pipeline.source import RecipeLike, Source
 from aghe.recipe.load import Overrides
-from aghe.runtime import Runtime
-from aghe.tables.prepare import Tables
-from aghe.web.fetch import fetch_files
 
 
 def fetch(
@@ -33,7 +33,7 @@ def fetch(
     }
     if not posters:
         return report
-    from aghe.web.tmdb import KEY_VARIABLE, fetch_posters
+    from aghe.io.web.tmdb import KEY_VARIABLE, fetch_posters
 
     if checked.tmdb is None or (table := Tables(checked, source.data).get(checked.tmdb.table)) is None:
         raise AgheError(f'The recipe "{checked.name}" has no [tmdb] table that says where its IMDb ids are.')

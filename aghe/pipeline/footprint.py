@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from aghe.compute.memory import check_disk, check_memory
 from aghe.pipeline.features import Part, features_key
 from aghe.pipeline.job import Job
 from aghe.pipeline.walks import walks_key
-from aghe.room import check_disk, check_memory
 
 FLOAT = 4
 ENCODER_COPIES = 3  # The backbone's vectors, the codes, and the block that they are spread into.

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from aghe.errors import counted, some
-from aghe.files import read_json, write_json
-from aghe.images.download import NOT_DOWNLOADED, fetch_images
-from aghe.images.locate import Found, Located, find_files, references_of, usable_images
-from aghe.images.references import ImageFolders, is_url
+from aghe.io.files import read_json, write_json
+from aghe.io.images.download import NOT_DOWNLOADED, fetch_images
+from aghe.io.images.locate import Found, Located, find_files, references_of, usable_images
+from aghe.io.images.references import ImageFolders, is_url
 from aghe.pipeline.job import Job
 
 log = logging.getLogger(__name__)

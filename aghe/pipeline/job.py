@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from aghe.files import digest_of
+from aghe.compute.runtime import Runtime
 from aghe.graph.graph import Graph
-from aghe.graph.storage import links_table, load_graph, table_digest
+from aghe.io.files import digest_of
 from aghe.pipeline.source import Source
 from aghe.recipe.recipe import Recipe
-from aghe.runtime import Runtime
-from aghe.workspace import Result, Workspace
+from aghe.store.graphs import links_table, load_graph, table_digest
+from aghe.store.workspace import Result, Workspace
 
 Value = TypeVar("Value")
 

@@ -9,24 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from aghe.block import Block, save_state
+from aghe.compute.matrix import MaskedMatrix
 from aghe.errors import AgheError
+from aghe.evaluate.statistics import Sample, paired_tests
+from aghe.io.state import save_state
 from aghe.pipeline.embedding import embed
 from aghe.pipeline.features import features_key, load_features, parts_of
 from aghe.pipeline.job import Job
 from aghe.pipeline.totals import without_totals
 from aghe.pipeline.walks import walks_key, walks_result
-from aghe.tasks.recommend import signals
-from aghe.tasks.recommend.baselines import Exam, baselines, tune_ease
-from aghe.tasks.recommend.blend import Examples, Scorer
-from aghe.tasks.recommend.content import ItemContent
-from aghe.tasks.recommend.links import Links, Target
-from aghe.tasks.recommend.metrics import METRICS, Ranker
-from aghe.tasks.recommend.model import Recommender
-from aghe.tasks.recommend.signals import Signal
-from aghe.tasks.recommend.splits import HeldOut, LinkSplit
-from aghe.tasks.statistics import Sample, paired_tests
-from aghe.workspace import Result
+from aghe.recommend import signals
+from aghe.recommend.baselines import Exam, baselines, tune_ease
+from aghe.recommend.blend import Examples, Scorer
+from aghe.recommend.content import ItemContent
+from aghe.recommend.links import Links, Target
+from aghe.recommend.metrics import METRICS, Ranker
+from aghe.recommend.model import Recommender
+from aghe.recommend.signals import Signal
+from aghe.recommend.splits import HeldOut, LinkSplit
+from aghe.store.workspace import Result
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ class Training:
         found = [*signals.graph_signals(job.graph, self.target, links), *self.content.signals(links)]
         if cold_only:
             return [signal for signal in found if signal.for_cold]
-        walked = Block.load(walks_result(job).folder / self.target.items).values
+        walked = MaskedMatrix.load(walks_result(job).folder / self.target.items).values
         return [*signals.collaborative_signals(links, ease_penalty), *signals.walk_signals(walked, links), *found]
 
     @cached_property
@@ -82,7 +83,7 @@ class Training:
         return self.job.workspace.result(self.key("blend"), lambda _: self._tune()).info
 
     def _tune(self) -> dict[str, Any]:
-        from aghe.tasks.recommend.collaborative import ease_fits
+        from aghe.recommend.collaborative import ease_fits
 
         log.info("Fitting the blend on a validation part of %s", self.target.main)
         seed, found = self.job.recipe.seed, {"ease": {}, "warm": [{}, {}], "cold": [{}, {}], "cold_rate": 0.0}

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from aghe.build.content import vector_lists
+from aghe.build.imported.pyg import from_pyg
+from aghe.compute.runtime import Runtime
 from aghe.errors import AgheError, check_choice
-from aghe.graph.content import vector_lists
 from aghe.graph.graph import Content, Graph
-from aghe.graph.imported.pyg import from_pyg
+from aghe.io.tables.formats import read_frame
+from aghe.io.web.fetch import fetch_files
 from aghe.pipeline.context import Context
 from aghe.pipeline.images import images_to_encode
 from aghe.pipeline.job import Job
 from aghe.pipeline.source import RecipeLike, Source, fetched_data_folder, graph_result
 from aghe.recipe.load import Overrides
-from aghe.runtime import Runtime
-from aghe.tables.formats import read_frame
-from aghe.web.fetch import fetch_files
-from aghe.workspace import DEFAULT_PARENT, Workspace
+from aghe.store.workspace import DEFAULT_PARENT, Workspace
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from aghe.classify.folds import EveryNode, labelled_items
+from aghe.classify.predictions import Predictions
 from aghe.graph.graph import Edges, Labels
 from aghe.pipeline.clustering import cluster_result
 from aghe.pipeline.embedding import embed
 from aghe.pipeline.job import Job
 from aghe.pipeline.trials import Contender, Trial
-from aghe.tasks.folds import EveryNode, labelled_items
-from aghe.tasks.predictions import Predictions
-from aghe.workspace import Result
+from aghe.store.workspace import Result
 
 LINKS_A_NODE = 10
 MAX_PAIRS = 5e8  # Users times items. Past it, links are left to `recommend --all`.
@@ -73,7 +73,7 @@ def _agreement(predicted: Predictions, labels: Labels) -> dict[str, Any]:
 def _top_links(job: Job) -> Result:
     from aghe.pipeline.links import recommender_result
     from aghe.pipeline.recommending import Request, Shop
-    from aghe.tasks.recommend.links import Target
+    from aghe.recommend.links import Target
 
     target = Target.of(job.graph.schema, job.recipe.recommend)
     users, items = job.graph.nodes[target.users], job.graph.nodes[target.items]

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from aghe.errors import AgheError, check_choice
 from aghe.export.rankings import write_ranking
+from aghe.io.tables.formats import read_lines
 from aghe.pipeline import serving
 from aghe.pipeline.context import Context
 from aghe.pipeline.job import Job
-from aghe.tables.formats import read_lines
 
 if TYPE_CHECKING:
     import pandas as pd

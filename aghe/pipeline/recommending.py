@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aghe.block import load_state
 from aghe.errors import AgheError
-from aghe.graph.lookup import matches
+from aghe.io.state import load_state
+from aghe.io.tables.text import TEXT
 from aghe.pipeline.job import Job
 from aghe.pipeline.links import recommender_result
 from aghe.pipeline.serving import ranked, rows_among
-from aghe.tables.text import TEXT
-from aghe.tasks.nearest import top_k
-from aghe.tasks.recommend.blend import batches
-from aghe.tasks.recommend.links import Links, Target
-from aghe.tasks.recommend.model import Recommender, hide
-from aghe.tasks.recommend.reasons import reasons
+from aghe.recommend.blend import batches
+from aghe.recommend.links import Links, Target
+from aghe.recommend.model import Recommender, hide
+from aghe.recommend.reasons import reasons
+from aghe.search.lookup import matches
+from aghe.search.nearest import top_k
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from aghe import __version__
 from aghe.errors import AgheError
-from aghe.files import replacing
+from aghe.io.files import replacing
 from aghe.pipeline.context import Context
 from aghe.pipeline.images import images_on_hand
 from aghe.pipeline.summary import workspace_summary

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from aghe.files import digest_of, read_json, replacing, write_json
+from aghe.io.files import digest_of, read_json, replacing, write_json
 from aghe.pipeline.job import Job
 
 Rows = Mapping[str, Sequence[dict[str, Any]]]

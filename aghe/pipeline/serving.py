@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aghe.block import Block, load_state
+from aghe.compute.linalg import unit_rows
+from aghe.compute.matrix import MaskedMatrix
 from aghe.encode.encoder import encode, make_encoder
 from aghe.errors import AgheError, check_choice, some
 from aghe.graph.graph import Content, Nodes
-from aghe.graph.lookup import find_node
-from aghe.linalg import unit_rows
+from aghe.io.state import load_state
+from aghe.io.tables.text import TEXT, tidy
 from aghe.pipeline.embedding import Embedding
 from aghe.pipeline.features import features_result, parts_of
 from aghe.pipeline.job import Job
-from aghe.tables.text import TEXT, tidy
-from aghe.tasks.nearest import nearest, top_k
+from aghe.search.lookup import find_node
+from aghe.search.nearest import nearest, top_k
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +127,7 @@ def search(job: Job, text: str, k: int, node_type: str | None) -> pa.Table:
                 0
             ].values
             if not np.allclose(*queries):
-                block = Block.load(folder / "features")
+                block = MaskedMatrix.load(folder / "features")
                 totals += unit_rows(block.values) @ unit_rows(queries)[0]
                 counts += block.present
     if not counts.any():

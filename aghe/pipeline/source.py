@@ -9,21 +9,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from aghe.cache import file_digests
+from aghe.build.build import build_graph
+from aghe.build.imported.read import read_graph
+from aghe.compute.runtime import cache_folder
 from aghe.errors import AgheError
-from aghe.files import digest_of
-from aghe.graph.build import build_graph
 from aghe.graph.graph import Graph
-from aghe.graph.imported.read import read_graph
-from aghe.graph.storage import graph_tables, save_graph, table_digest
+from aghe.io.cache import file_digests
+from aghe.io.files import digest_of
+from aghe.io.tables.formats import Sheet
+from aghe.io.tables.load import table_files
+from aghe.io.tables.notes import Notes
+from aghe.io.tables.prepare import Tables
 from aghe.recipe.load import LOCAL_RECIPE, Overrides, built_in_recipes, locate, read_recipe, validate, with_overrides
 from aghe.recipe.recipe import Recipe
-from aghe.runtime import cache_folder
-from aghe.tables.formats import Sheet
-from aghe.tables.load import table_files
-from aghe.tables.notes import Notes
-from aghe.tables.prepare import Tables
-from aghe.workspace import Result, Workspace
+from aghe.store.graphs import graph_tables, save_graph, table_digest
+from aghe.store.workspace import Result, Workspace
 
 DEFAULT_RECIPE = "imdb"
 ADDITIONS = "additions"

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from aghe.draft.words import hints, words
+from aghe.compute.linalg import unit_rows
 from aghe.errors import check_choice
-from aghe.linalg import unit_rows
 from aghe.pipeline.job import Job
-from aghe.tasks.recommend.links import Target
+from aghe.recipe.infer.words import hints, words
+from aghe.recommend.links import Target
 
 TOTAL_WORDS = set(
     "rating review vote voted view click play playcount listener listen like favorite favourite sale sold purchase "  # noqa: SIM905

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from aghe.block import Block
+from aghe.classify import classify
+from aghe.classify.folds import CrossValidation, Fold, HoldOut, Protocol, sampled
+from aghe.classify.predictions import ENSEMBLE, Predictions, majority, soft_vote
 from aghe.compose.composition import FUSED
+from aghe.compute.matrix import MaskedMatrix
 from aghe.errors import AgheError
 from aghe.graph.graph import Labels
 from aghe.pipeline.embedding import Embedding, Plan, embed
 from aghe.pipeline.features import features_key, load_features, parts_of
 from aghe.pipeline.job import Job
-from aghe.tasks import classify
-from aghe.tasks.folds import CrossValidation, Fold, HoldOut, Protocol, sampled
-from aghe.tasks.predictions import ENSEMBLE, Predictions, majority, soft_vote
-from aghe.workspace import Result
+from aghe.store.workspace import Result
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ class Trial:
                 note = f"The folds are drawn from a sample of {self.sample:,} labelled nodes (evaluate.max_nodes)."
                 facts["notes"] = list(dict.fromkeys([*facts.get("notes", []), note]))
             np.save(folder / "labels.npy", predictions.labels)
-            np.save(folder / "chances.npy", predictions.chances)
+            np.save(folder / "probabilities.npy", predictions.probabilities)
             return facts
 
         return self.job.workspace.result(self.key("classifier", contender.inputs()), compute)
@@ -132,7 +132,7 @@ class Trial:
             members = [self.result(replace(contender, classifier=member)) for member in ENSEMBLE]
             facts = {"method": f"soft vote of {' and '.join(ENSEMBLE)}", "notes": members[0].info.get("notes", [])}
             return soft_vote(list(map(load_predictions, members))), facts
-        from aghe.tasks.tuning import tuned
+        from aghe.classify.tuning import tuned
 
         problem, fit = contender.problem(self.node_type), tuned if contender.tune else classify.classify
         log.info(
@@ -144,11 +144,11 @@ class Trial:
     def by_node(self, result: Result) -> Predictions:
         """In the nodes' order, where each node is in one fold's test part."""
         by_fold, order = load_predictions(result), np.argsort(np.concatenate([fold.test for fold in self.folds]))
-        return Predictions(by_fold.labels[order], by_fold.chances[order])
+        return Predictions(by_fold.labels[order], by_fold.probabilities[order])
 
 
 def load_predictions(result: Result) -> Predictions:
-    return Predictions(*(np.load(result.folder / f"{name}.npy", mmap_mode="r") for name in ("labels", "chances")))
+    return Predictions(*(np.load(result.folder / f"{name}.npy", mmap_mode="r") for name in ("labels", "probabilities")))
 
 
 def labelled_types(job: Job) -> list[str]:
@@ -170,7 +170,7 @@ def fused_embedding(job: Job) -> Embedding:
     def compute(folder: Path) -> dict[str, Any]:
         for name in types:
             vectors = classify.fused_vectors(contender.problem(name), job.recipe, job.runtime)
-            Block(vectors, np.ones(len(vectors), bool)).save(folder / name)
+            MaskedMatrix(vectors, np.ones(len(vectors), bool)).save(folder / name)
         return {"dims": dict.fromkeys(types, job.recipe.sehgnn.width), "encoders": {}, "saw_labels": True}
 
     targets = {name: job.outline["nodes"][name]["targets"] for name in types}

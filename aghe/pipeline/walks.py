@@ -7,7 +7,7 @@ import numpy as np
 
 from aghe.graph.schema import path_name
 from aghe.pipeline.job import Job
-from aghe.workspace import Result
+from aghe.store.workspace import Result
 
 if TYPE_CHECKING:
     from aghe.compose.metapath2vec import NodeVectors

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from aghe.block import Block
+from aghe.compute.linalg import sample_rows, unit_rows
+from aghe.compute.matrix import MaskedMatrix
+from aghe.compute.runtime import Runtime
 from aghe.graph.graph import Nodes
-from aghe.images.decode import UnreadableImage, open_rgb
-from aghe.linalg import sample_rows, unit_rows
+from aghe.io.images.decode import UnreadableImage, open_rgb
 from aghe.report.layout import lay_out
-from aghe.runtime import Runtime
-from aghe.tasks.nearest import nearest
+from aghe.search.nearest import nearest
 
 MAX_ITEMS = 5000
 NEIGHBOURS = 8
@@ -22,7 +22,7 @@ THUMBNAIL = 72
 
 
 def atlas(
-    nodes: Nodes, block: Block, images: Sequence[Sequence[str]] | None, runtime: Runtime
+    nodes: Nodes, block: MaskedMatrix, images: Sequence[Sequence[str]] | None, runtime: Runtime
 ) -> dict[str, Any] | None:
     """Up to MAX_ITEMS items, drawn at random. Neighbours are among those shown."""
     rows = np.flatnonzero(block.present)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aghe.linalg import principal_axes
+from aghe.compute.linalg import principal_axes
 
 EPOCHS = 150
 PUSHES = 3

@@ -4,12 +4,12 @@ from helpers import graph_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aghe.block import Block
 from aghe.compose.agreement import fit_agreement
 from aghe.compose.blocks import Composer, Ingredients
 from aghe.compose.compose import compose
 from aghe.compose.composition import BLOCKS
 from aghe.compose.propagate import peer_mean
+from aghe.compute.matrix import MaskedMatrix
 from aghe.recipe.load import locate, read_recipe, validate, with_overrides
 
 SIZES = {"film": 7, "actor": 5, "agent": 3}
@@ -22,7 +22,7 @@ def composer(graph, features, walks=None, **settings):
 
 
 def whole(values):
-    return Block(np.array(values, np.float32), np.ones(len(values), bool))
+    return MaskedMatrix(np.array(values, np.float32), np.ones(len(values), bool))
 
 
 def pieces(composer, block, node_type):
@@ -66,7 +66,7 @@ def test_missing_rows_take_no_part_in_a_mean(seed, density):
     rng = np.random.default_rng(seed)
     graph, dense = random_graph(rng, density, complete=False)
     present = rng.random(7) < 0.6
-    films = Block.spread(rng.normal(size=(present.sum(), 3)), present)
+    films = MaskedMatrix.spread(rng.normal(size=(present.sum(), 3)), present)
     tensor = pieces(composer(graph, {"film": films}), "sehgnn", "actor")["rev_stars:film.x"]
     np.testing.assert_allclose(tensor.values, row_normalised(dense["rev_stars"] * present) @ films.values, atol=1e-5)
     assert (tensor.present == (dense["rev_stars"] @ present > 0)).all()

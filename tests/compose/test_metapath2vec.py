@@ -13,8 +13,8 @@ from aghe.compose.metapath2vec import metapath2vec
 from aghe.compose.random import alias_tables
 from aghe.compose.skipgram import _plan_tile
 from aghe.compose.walks import Walker
+from aghe.compute.runtime import Runtime
 from aghe.recipe.settings import MetapathSettings
-from aghe.runtime import Runtime
 
 LINKS = st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1, max_size=12)
 
@@ -53,8 +53,8 @@ def test_walks_choose_by_weight():
 @given(st.lists(st.floats(0.01, 100), min_size=1, max_size=20))
 def test_alias_tables_give_each_slot_its_weight(weights):
     keep, alias = alias_tables(np.array([0, len(weights)]), np.array(weights, np.float32))
-    chances = (keep + np.bincount(alias, 1 - keep, len(weights))) / len(weights)
-    assert chances == pytest.approx(np.array(weights) / sum(weights), abs=1e-5)
+    probabilities = (keep + np.bincount(alias, 1 - keep, len(weights))) / len(weights)
+    assert probabilities == pytest.approx(np.array(weights) / sum(weights), abs=1e-5)
 
 
 @pytest.mark.parametrize("hub", [False, True])

@@ -11,12 +11,12 @@ from PIL import Image
 from random_backbones import image_backbone, text_backbone
 
 from aghe import AgheError, Project
+from aghe.compute.linalg import unit_rows
+from aghe.compute.runtime import Runtime
 from aghe.encode.hub import identify
 from aghe.encode.image import ImageEncoder
 from aghe.encode.text import TextBackbone, TextEncoder
-from aghe.linalg import unit_rows
 from aghe.recipe.settings import ImageSettings, TextSettings
-from aghe.runtime import Runtime
 
 
 def text_vectors(model, texts, precision="float32"):

@@ -8,15 +8,15 @@ from helpers import graph_of, neighbour_accuracy
 from PIL import Image
 from scipy.spatial.distance import pdist
 
-from aghe.block import load_state, save_state
+from aghe.build.content import vector_lists
+from aghe.compute.runtime import Runtime
 from aghe.encode.autoencoder import Autoencoder
 from aghe.encode.encoder import encode, make_encoder
-from aghe.graph.content import vector_lists
 from aghe.graph.graph import Content
 from aghe.graph.neighbourhoods import neighbourhoods
+from aghe.io.state import load_state, save_state
 from aghe.recipe.load import locate, read_recipe, validate, with_overrides
 from aghe.recipe.settings import TextSettings
-from aghe.runtime import Runtime
 
 RECIPE = validate(
     with_overrides(read_recipe(locate("imdb")), {"text.encoder": "tfidf", "image.encoder": "pixels", "vectors.dim": 4})

@@ -10,8 +10,8 @@ import pytest
 from helpers import LIGHT, cli, cli_json, write_files
 
 from aghe import Project
+from aghe.classify import classify
 from aghe.demo import write_catalogue
-from aghe.tasks import classify
 
 COMPOSITIONS = ["features", "agg", "metapath", "sehgnn", "full", "features+metapath", "agg+metapath"]
 

@@ -14,14 +14,15 @@ import pytest
 from helpers import LIGHT, cli, picture, write_files
 from random_backbones import image_backbone, text_backbone
 
-from aghe import Project, Runtime, room
-from aghe.block import Block
-from aghe.cache import Cache
+from aghe import Project, Runtime
+from aghe.compute import memory
+from aghe.compute.cluster import on_loopback_only
+from aghe.compute.matrix import MaskedMatrix
 from aghe.demo import write_catalogue
-from aghe.encode.cluster import on_loopback_only
 from aghe.encode.image import ImageEncoder
+from aghe.io.cache import Cache
+from aghe.io.tables import limits
 from aghe.recipe.settings import ImageSettings
-from aghe.tables import limits
 
 RUN = [
     sys.executable,
@@ -109,7 +110,7 @@ main()
 
 @pytest.mark.parametrize("seed", [0])
 def test_every_command_recovers_from_a_kill_at_a_random_write(seed, tmp_path, monkeypatch):
-    monkeypatch.setenv("SOURCE", str(Path(room.__file__).parent))
+    monkeypatch.setenv("SOURCE", str(Path(memory.__file__).parents[1]))
     rng, outcomes, kills = np.random.default_rng(seed), [], 0
     for name in ("calm", "killed"):
         recipe = write_catalogue(tmp_path / name / "catalogue", concerts=120)
@@ -133,7 +134,7 @@ def test_every_command_recovers_from_a_kill_at_a_random_write(seed, tmp_path, mo
 def test_work_that_cannot_fit_is_refused_before_it_starts(catalogue, monkeypatch):
     project = Project.build(catalogue, settings=LIGHT)
     with monkeypatch.context() as patch:
-        patch.setattr(room, "memory_limit", lambda: 1_500_000)
+        patch.setattr(memory, "memory_limit", lambda: 1_500_000)
         assert "Lower metapath.dim" in cli("embed", "--set", "metapath.dim=2048", status=2).stderr
         assert "Lower --dim" in cli("embed", "--dim", "4096", status=2).stderr
     with monkeypatch.context() as patch:
@@ -151,7 +152,7 @@ def test_a_full_disk_is_reported_and_leaves_no_half_result(catalogue, monkeypatc
 
     Project.build(catalogue, settings=LIGHT)
     with monkeypatch.context() as patch:
-        patch.setattr(Block, "save", no_room)
+        patch.setattr(MaskedMatrix, "save", no_room)
         assert "No space left" in cli("embed", status=2).stderr
     assert not list(Path("artifacts/demo/results").glob("*partial"))
     assert Project.open().embed()["concert"].any()

@@ -7,8 +7,8 @@ from helpers import cli, cli_json, write_files
 
 from aghe import AgheError, Project
 from aghe.pipeline import links
-from aghe.tasks.recommend.links import Target
-from aghe.tasks.recommend.splits import LinkSplit
+from aghe.recommend.links import Target
+from aghe.recommend.splits import LinkSplit
 
 RECIPE = """
 name = "shop"

@@ -1,0 +1,129 @@
+"""A PyG `HeteroData`, or a file of the dict that its `to_dict` gives."""
+
+import pickle
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aghe.build.content import vector_lists
+from aghe.errors import AgheError
+from aghe.graph.graph import SPLITS, Content, Edges, Graph, Labels, Nodes
+from aghe.io.tables.text import TEXT
+
+MASKS = dict(zip(SPLITS, ("train_mask", "val_mask", "test_mask"), strict=True))
+
+Store = Mapping[str, Any]
+
+
+def read_pyg(path: Path) -> Graph:
+    import torch
+
+    try:
+        stores = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError):
+        stores = None
+    if not isinstance(stores, dict):
+        raise AgheError(
+            f"{path.name} is not a plain dict of tensors, and loading anything else could run code. "
+            "Save it with torch.save(data.to_dict(), path)."
+        )
+    return from_pyg(stores)
+
+
+def from_pyg(data: Any) -> Graph:
+    """Takes x, y, the three masks, edge_index, edge_weight, edge_attr and time, and `id` and `name` lists."""
+    stores = data if isinstance(data, dict) else data.to_dict()
+    if not all(isinstance(store, Mapping) for store in stores.values()):
+        raise AgheError("Expected a HeteroData. Convert a plain Data with data.to_heterogeneous().")
+    edges: dict[str, Edges] = {}
+    sizes: dict[str, int] = {}
+    triples = [key for key in stores if isinstance(key, tuple) and stores[key].get("predicted") is not True]
+    relations = relation_names(triples)
+    for source, name, target in triples:
+        store = stores[source, name, target]
+        if "edge_index" not in store or len(index := _array(store["edge_index"])) != 2:
+            raise AgheError(f"The edges {source, name, target} need an edge_index with two rows.")
+        for node_type, ends in zip((source, target), index, strict=True):
+            sizes[node_type] = max(sizes.get(node_type, 0), int(ends.max(initial=-1)) + 1)
+        edges[relations[source, name, target]] = Edges(
+            source,
+            target,
+            index[0].astype(np.int32),
+            index[1].astype(np.int32),
+            weight=_array(store["edge_weight"]).astype(np.float64).ravel() if "edge_weight" in store else None,
+            time=_array(store["time"]).astype(np.float64) if "time" in store else None,
+            content=_vectors(store, "edge_attr"),
+            undirected=store.get("undirected") is True,
+        )
+    names = dict.fromkeys([*(key for key in stores if isinstance(key, str) and key != "_global_store"), *sizes])
+    classes = stores.get("_global_store", {})
+    nodes = {name: _nodes(stores.get(name, {}), sizes.get(name, 0), classes.get(f"{name}_classes")) for name in names}
+    return Graph(nodes, edges)
+
+
+def relation_names(triples: Sequence[Any]) -> dict[tuple[str, str, str], str]:
+    """PyG lets relations share a name, such as "to", and begin with the "rev_" that aghe keeps for itself."""
+    uses = Counter(name for _, name, _ in triples)
+    names = {triple: "_".join(triple) if uses[triple[1]] > 1 else triple[1] for triple in triples}
+    return {triple: re.sub("^rev_", "rev-", name) for triple, name in names.items()}
+
+
+def _nodes(store: Store, least: int, classes: list[str] | None) -> Nodes:
+    count = int(store.get("num_nodes") or next((len(store[key]) for key in ("x", "y") if key in store), least))
+    ids = pa.array(map(str, store["id"]) if isinstance(store.get("id"), list) else map(str, range(count)), TEXT)
+    names = pa.array(map(str, store["name"]), TEXT) if isinstance(store.get("name"), list) else ids
+    split = None
+    for number, mask in enumerate(MASKS.values()):
+        if mask in store:
+            split = np.full(count, -1, np.int8) if split is None else split
+            split[_array(store[mask])] = number
+    labels = _labels(_array(store["y"]), classes) if "y" in store else None
+    return Nodes(
+        ids,
+        names,
+        content=_vectors(store, "x"),
+        labels=labels,
+        groups=_array(store["item_group"]) if "item_group" in store else None,
+        given_split=split,
+    )
+
+
+def _labels(y: np.ndarray, classes: list[str] | None) -> Labels:
+    y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
+    y = np.nan_to_num(y, nan=-1) if y.dtype.kind == "f" else y
+    if (y % 1).any():
+        raise AgheError("y holds fractions. aghe classifies, so it takes class numbers or rows of 0 and 1.")
+    if y.ndim == 2:
+        return Labels(classes or [str(number) for number in range(y.shape[1])], y > 0)
+    used = np.arange(len(classes)) if classes else np.unique(y[y >= 0])
+    return Labels(classes or [str(int(n)) for n in used], np.where(y >= 0, used.searchsorted(y), -1).astype(np.int32))
+
+
+def _vectors(store: Store, key: str) -> dict[str, Content]:
+    if key not in store or not (matrix := _array(store[key])).size:
+        return {}
+    matrix = np.ascontiguousarray(matrix.reshape(len(matrix), -1), np.float32)
+    lacking = ~np.isfinite(matrix).all(axis=1) | (
+        ~_array(store["has_embedding"]) if "has_embedding" in store else False
+    )
+    lists = vector_lists(matrix)
+    return {
+        "vectors": Content(
+            "vectors",
+            pa.table(
+                {"vector": lists.take(pa.array(np.arange(len(matrix)), mask=lacking)) if lacking.any() else lists}
+            ),
+        )
+    }
+
+
+def _array(tensor: Any) -> np.ndarray:
+    if hasattr(tensor, "detach"):
+        tensor = tensor.detach().cpu().to_dense()
+        tensor = tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
+    return np.asarray(tensor)

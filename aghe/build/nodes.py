@@ -1,0 +1,120 @@
+"""One node type from its table."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aghe.build.content import column_content, image_content, subgraph_content, vector_content
+from aghe.build.labels import read_given_split, read_labels
+from aghe.errors import AgheError
+from aghe.graph.graph import Labels, Nodes, is_list
+from aghe.io.tables.prepare import Tables
+from aghe.io.tables.table import Table
+from aghe.io.tables.text import TEXT, flags, strip_markup
+from aghe.recipe.data import NodeSpec
+
+
+def row_ids(table: Table, spec: NodeSpec) -> pa.Array:
+    """The id of each row: its id column, or else its position from 0."""
+    return table.text(spec.id) if spec.id else pa.array(np.arange(len(table))).cast(TEXT)
+
+
+def build_nodes(name: str, spec: NodeSpec, table: Table, tables: Tables) -> Nodes:
+    table, ids = _one_row_for_each_id(table, spec, name)
+    content = column_content(table, spec)
+    if spec.image:
+        content["image"] = image_content(table, spec)
+    for number, vectors in enumerate(spec.vectors, start=1):
+        content["vectors" if number == 1 else f"vectors_{number}"] = vector_content(table, vectors, ids, tables.folder)
+    if spec.subgraph and spec.subgraph.table and (owned := tables.get(spec.subgraph.table)):
+        content["subgraph"] = subgraph_content(owned, spec, ids)
+    for part in [part for part in content if not content[part].filled().any()]:
+        table.notes.say(name, f"no node has any {part}, so it is skipped")
+        del content[part]
+    groups = _groups(table.text(spec.group)) if spec.group else None
+    if groups is not None:
+        table.notes.count(name, "rows that repeat an item, kept in one fold with it", len(ids) - len(np.unique(groups)))
+    return Nodes(
+        ids=ids,
+        names=pc.coalesce(strip_markup(table.text(spec.name)), ids) if spec.name else ids,
+        source=_source_columns(table, spec),
+        content=content,
+        labels=read_labels(table, spec.label) if spec.label else None,
+        groups=groups,
+        given_split=read_given_split(table, spec.given_split) if spec.given_split else None,
+    )
+
+
+def _one_row_for_each_id(table: Table, spec: NodeSpec, name: str) -> tuple[Table, pa.Array]:
+    """Rows with one id become one node. Each column takes the first of their cells that is filled."""
+    encoded = row_ids(table, spec).dictionary_encode()
+    ids, codes = encoded.dictionary, encoded.indices.fill_null(-1).to_numpy()
+    if not len(ids):
+        raise AgheError(f'{table.file}: the id column "{spec.id}" is empty (nodes.{name}.id).')
+    if len(ids) == len(table):
+        return table, ids
+    nameless = np.flatnonzero(codes < 0)
+    table.notes.count(name, "rows dropped for having no id", len(nameless), [table.place(p) for p in nameless[:3]])
+    repeated = ids.filter(np.bincount(codes[codes >= 0]) > 1)[:3].to_pylist()
+    merged = len(table) - len(nameless) - len(ids)
+    table.notes.count(name, "rows merged into an earlier row with the same id", merged, repeated)
+
+    def first_rows(usable: np.ndarray) -> pa.Array:
+        candidates = np.flatnonzero(usable & (codes >= 0))
+        rows = np.full(len(ids), len(table))
+        np.minimum.at(rows, codes[candidates], candidates)
+        return pa.array(rows, mask=rows == len(table))
+
+    columns = {}
+    for title, column in table.columns.items():
+        cells = column.cells
+        filled = flags(pc.greater(pc.list_value_length(cells), 0) if is_list(cells) else table.text(title).is_valid())
+        columns[title] = replace(column, cells=cells.take(first_rows(filled)))
+    result = replace(table, columns=columns, rows=table.rows[first_rows(codes >= 0).to_numpy()])
+    if spec.label:
+        kept = result.text(spec.label.column).take(encoded.indices)
+        differing = flags(pc.not_equal(pc.utf8_lower(kept), pc.utf8_lower(table.text(spec.label.column))))
+        table.notes.count(name, "merged rows whose label differs from the first, which is kept", int(differing.sum()))
+    return result, ids
+
+
+def _groups(values: pa.Array) -> np.ndarray:
+    codes = values.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
+    return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
+
+
+def _source_columns(table: Table, spec: NodeSpec) -> pa.Table:
+    numeric = {table.find(name) for name in spec.numbers}
+    columns = {}
+    for title, column in table.columns.items():
+        if title in numeric:
+            columns[title] = pa.array(table.numbers(title), from_pandas=True)
+        elif column.origins:
+            columns[title] = table.text(title) if column.cells.type == TEXT else column.cells
+    return pa.table(columns)
+
+
+def bare_nodes(ids: pa.Array) -> Nodes:
+    return Nodes(ids=ids, names=pc.coalesce(strip_markup(ids), ids))
+
+
+def with_more(nodes: Nodes, ids: pa.Array) -> Nodes:
+    """The same nodes, then one with no content, label or split for each new id."""
+    extra, added = len(ids), bare_nodes(ids)
+    rows = pa.concat_arrays([pa.array(np.arange(len(nodes))), pa.nulls(extra, pa.int64())])
+
+    def padded(values: np.ndarray) -> np.ndarray:
+        gap = np.full((extra, *values.shape[1:]), 0 if values.dtype == bool else -1, values.dtype)
+        return np.concatenate([values, gap])
+
+    return Nodes(
+        ids=pa.concat_arrays([nodes.ids, added.ids]),
+        names=pa.concat_arrays([nodes.names, added.names]),
+        source=nodes.source.take(rows) if nodes.source.num_columns else nodes.source,
+        content={name: replace(part, columns=part.columns.take(rows)) for name, part in nodes.content.items()},
+        labels=nodes.labels and Labels(nodes.labels.classes, padded(nodes.labels.values)),
+        groups=None if nodes.groups is None else np.append(nodes.groups, nodes.groups.max() + 1 + np.arange(extra)),
+        given_split=None if nodes.given_split is None else padded(nodes.given_split),
+    )

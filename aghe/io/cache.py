@@ -1,0 +1,73 @@
+"""The user's cache, shared by all workspaces: SQLite files of keys and bytes."""
+
+import sqlite3
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TypeVar
+
+from aghe.compute.runtime import cache_folder
+from aghe.errors import AgheError
+from aghe.io.files import sha256_of
+
+KEYS_PER_QUERY = 900  # Older SQLite builds take 999 parameters.
+
+Value = TypeVar("Value")
+
+
+class Cache:
+    """Every `put` is one transaction, so an interrupted run keeps all that it had put."""
+
+    def __init__(self, name: str) -> None:
+        self.path = cache_folder() / f"{name}.sqlite"
+
+    def _run(self, work: Callable[[sqlite3.Connection], Value], again: bool = True) -> Value:
+        """A damaged file is thrown away, since all that it held can be made again."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(self.path, timeout=120)) as connection, connection:
+                connection.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)")
+                return work(connection)
+        except sqlite3.DatabaseError as error:
+            if not again or error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise AgheError(f"The cache {self.path} cannot be used: {error}. AGHE_CACHE moves it.") from None
+        self.path.unlink(missing_ok=True)
+        return self._run(work, again=False)
+
+    def get(self, keys: Sequence[str]) -> dict[str, bytes]:
+        def read(connection: sqlite3.Connection) -> dict[str, bytes]:
+            found: dict[str, bytes] = {}
+            for start in range(0, len(keys), KEYS_PER_QUERY):
+                batch = keys[start : start + KEYS_PER_QUERY]
+                found.update(
+                    connection.execute(
+                        f"SELECT key, value FROM entries WHERE key IN ({','.join('?' * len(batch))})", batch
+                    )
+                )
+            # SQLite reads a page that was cut short as zeros, and does not complain.
+            return {key: value[4:] for key, value in found.items() if value and value[:4] == _checksum(value[4:])}
+
+        return self._run(read) if keys else {}
+
+    def put(self, entries: Mapping[str, bytes]) -> None:
+        if rows := [(key, _checksum(value) + value) for key, value in entries.items()]:
+            self._run(lambda connection: connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", rows))
+
+
+def _checksum(value: bytes) -> bytes:
+    return zlib.crc32(value, 1).to_bytes(4)
+
+
+def file_digests(paths: Sequence[Path]) -> list[str]:
+    """The SHA-256 of each file. A file is read again only when its size or times have changed."""
+    stamps = [
+        f"{path.absolute()}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}"
+        for path, stat in zip(paths, map(Path.stat, paths), strict=True)
+    ]
+    cache = Cache("file-digests")
+    known = cache.get(stamps)
+    new = {stamp: sha256_of(path).encode() for stamp, path in zip(stamps, paths, strict=True) if stamp not in known}
+    cache.put(new)
+    known |= new
+    return [known[stamp].decode() for stamp in stamps]

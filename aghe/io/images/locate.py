@@ -1,0 +1,128 @@
+"""From each node's image references to files that can be encoded, and the reason for each that cannot."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aghe.compute.runtime import Runtime
+from aghe.graph.graph import Content, Nodes
+from aghe.io.cache import Cache, file_digests
+from aghe.io.images.references import ImageFolders, is_url
+from aghe.recipe.settings import ImageSourceSettings
+
+OUTSIDE = "outside the data folder (see image_sources.allow_folders)"
+CHECK_BATCH = 512
+
+File = tuple[str, str]  # Digest and path.
+Found = list[File] | str  # The files of a reference, or why it has none.
+
+
+@dataclass(frozen=True)
+class Located:
+    """`content` has each node's lists of digests and paths; `problems` the references that failed, by cause."""
+
+    content: Content
+    problems: dict[str, list[str]]
+
+
+def references_of(nodes: Nodes) -> list[str]:
+    return pc.list_flatten(nodes.content["image"].columns["reference"]).unique().to_pylist()
+
+
+def find_files(references: Sequence[str], folders: ImageFolders, settings: ImageSourceSettings) -> dict[str, Found]:
+    def usable(reference: str) -> list[Path] | str:
+        paths = folders.files(reference)
+        if not paths:
+            return OUTSIDE if paths is None else "not found"
+        if max(path.stat().st_size for path in paths) > settings.max_megabytes * 1e6:
+            return "larger than image_sources.max_megabytes"
+        return paths if all(os.access(path, os.R_OK) for path in paths) else "not permitted to be read"
+
+    found = {reference: usable(reference) for reference in references if not is_url(reference)}
+    digests = iter(file_digests([path for paths in found.values() if not isinstance(paths, str) for path in paths]))
+    return {
+        reference: paths if isinstance(paths, str) else [(next(digests), str(path)) for path in paths]
+        for reference, paths in found.items()
+    }
+
+
+def usable_images(nodes: Nodes, found: Mapping[str, Found], settings: ImageSourceSettings, runtime: Runtime) -> Located:
+    """Leave out what cannot be decoded, and placeholders."""
+    rows = [references or [] for references in nodes.content["image"].columns["reference"].to_pylist()]
+    files = {reference: files for reference, files in found.items() if not isinstance(files, str)}
+    faults = _faults({digest: path for own in files.values() for digest, path in own}, runtime)
+    digests = [{digest for reference in row for digest, _ in files.get(reference, ())} for row in rows]
+    faults = dict.fromkeys(_placeholders(nodes, digests, settings.placeholder_count), "a placeholder") | faults
+
+    problems: defaultdict[str, list[str]] = defaultdict(list)
+    kept: list[dict[str, str]] = [{} for _ in rows]
+    for row, own in zip(rows, kept, strict=True):
+        for reference in row:
+            if isinstance(cause := found[reference], str):
+                problems[cause].append(reference)
+            for digest, path in files.get(reference, ()):
+                if digest in faults:
+                    problems[faults[digest]].append(reference)
+                else:
+                    own[digest] = path
+    texts = pa.large_list(pa.string())
+    columns = {
+        "digest": pa.array(map(list, kept), texts),
+        "path": pa.array((list(own.values()) for own in kept), texts),
+    }
+    return Located(Content("image", pa.table(columns)), dict(problems))
+
+
+def files_by_row(rows: pa.Table) -> tuple[list[str], list[Path], np.ndarray]:
+    """The digests and paths of all rows' images, and how many each row has."""
+    digests, paths = (pc.list_flatten(rows[name]).to_pylist() for name in ("digest", "path"))
+    return digests, list(map(Path, paths)), pc.list_value_length(rows["digest"]).to_numpy()
+
+
+def _faults(paths: Mapping[str, str], runtime: Runtime) -> dict[str, str]:
+    """Why each bad file cannot be decoded. A file is tried once, ever."""
+    cache = Cache("image-faults")
+    known = cache.get(list(paths))
+    untried = [digest for digest in paths if digest not in known and Path(paths[digest]).exists()]
+    if untried:
+        from aghe.io.images.decode import UnreadableImage, open_rgb
+
+        def fault(digest: str) -> bytes:
+            try:
+                open_rgb(Path(paths[digest]), at_least=8)
+            except UnreadableImage as error:
+                return error.cause.encode()
+            return b""
+
+        with (
+            ThreadPoolExecutor(runtime.threads) as pool,
+            runtime.progress("Checking images", len(untried), "images") as bar,
+        ):
+            for start in range(0, len(untried), CHECK_BATCH):
+                batch = untried[start : start + CHECK_BATCH]
+                cache.put(new := dict(zip(batch, pool.map(fault, batch), strict=True)))
+                known |= new
+                bar.update(len(batch))
+    return {digest: cause.decode() for digest, cause in known.items() if cause}
+
+
+def _placeholders(nodes: Nodes, digests: Sequence[set[str]], threshold: int) -> list[str]:
+    """Pictures under many unrelated nodes. Sizes and colours of one product share a group, or a name's first words."""
+    uses = Counter(digest for own in digests for digest in own)
+    owners: dict[str, list[int]] = {digest: [] for digest, count in uses.items() if count >= threshold}
+    for row, own in enumerate(digests):
+        for digest in own & owners.keys():
+            owners[digest].append(row)
+
+    def unrelated(rows: list[int]) -> int:
+        beginnings = {tuple(name.casefold().split()[:2]) for name in nodes.names.take(rows).to_pylist()}
+        return min(len(beginnings), len(set(nodes.items()[rows])))
+
+    return [digest for digest, rows in owners.items() if unrelated(rows) >= threshold]

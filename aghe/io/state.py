@@ -1,0 +1,38 @@
+"""Fitted state on disk: arrays as safetensors, and the rest as JSON."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from aghe.io.files import read_json, write_json
+
+State = dict[str, Any]  # Dense and sparse arrays, and whatever JSON can hold.
+SPARSE_PARTS = ("data", "indices", "indptr")
+
+
+def save_state(state: State, stem: Path) -> None:
+    arrays, plain, shapes = {}, {}, {}
+    for name, value in state.items():
+        if isinstance(value, np.ndarray):
+            arrays[name] = np.ascontiguousarray(value)
+        elif hasattr(value, "tocsr"):
+            matrix, shapes[name] = value.tocsr(), value.shape
+            arrays |= {f"{name}/{part}": np.ascontiguousarray(getattr(matrix, part)) for part in SPARSE_PARTS}
+        else:
+            plain[name] = value
+    safetensors.numpy.save_file(arrays, f"{stem}.safetensors")
+    write_json(
+        Path(f"{stem}.json"),
+        {"values": plain, "sparse": {name: list(map(int, shape)) for name, shape in shapes.items()}},
+    )
+
+
+def load_state(stem: Path) -> State:
+    state, saved = safetensors.numpy.load_file(f"{stem}.safetensors"), read_json(Path(f"{stem}.json"))
+    for name, shape in saved["sparse"].items():
+        from scipy.sparse import csr_array
+
+        state[name] = csr_array(tuple(state.pop(f"{name}/{part}") for part in SPARSE_PARTS), shape=shape)
+    return state | saved["values"]

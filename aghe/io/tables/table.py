@@ -1,0 +1,167 @@
+"""A table in memory. It hands out its columns as text, lists, numbers or dates, or says which cell is wrong."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aghe.errors import AgheError, nearest
+from aghe.io.tables import dates, numbers
+from aghe.io.tables.notes import Notes
+from aghe.io.tables.text import TEXT, as_text, column_key, explode
+from aghe.recipe.data import TableSpec
+
+STRAY_SHARE = 0.02  # Up to this share of a feature column may be unreadable, and is then counted as missing.
+
+Origin = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Column:
+    """`origins` are the file columns that the cells were cut from; `keys` those that a join found them by."""
+
+    cells: pa.Array
+    origins: frozenset[Origin]
+    keys: frozenset[Origin] = frozenset()
+
+
+@dataclass(frozen=True)
+class Table:
+    file: str
+    columns: Mapping[str, Column]
+    rows: np.ndarray  # Each row's place among all the rows read, which `parts` turns into a file and a row.
+    parts: Sequence[tuple[str, int, int]]  # File, the place of its first row, and that row's number.
+    spec: TableSpec = field(default_factory=TableSpec)
+    notes: Notes = field(default_factory=Notes)
+    separator: str | None = None
+    has_header: bool = True
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def find(self, name: str) -> str | None:
+        """The column's own spelling. Letter case matters only where two columns differ by nothing else."""
+        alike = [name] if name in self.columns else [n for n in self.columns if column_key(n) == column_key(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, name: str, key: str = "") -> Column:
+        found = self.find(name)
+        if found is None:
+            advice = nearest(name, self.columns)
+            if not self.has_header and not self.spec.columns:
+                advice = "It seems to have no header: name its columns with columns = [...]."
+            raise AgheError(f'{self.file} has no column "{name}"{f" ({key})" if key else ""}. {advice}')
+        return self.columns[found]
+
+    def take(self, positions: np.ndarray) -> "Table":
+        columns = {name: replace(column, cells=column.cells.take(positions)) for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[positions])
+
+    def place(self, position: int) -> str:
+        row = self.rows[position]
+        file, start, number = next(part for part in reversed(self.parts) if part[1] <= row)
+        return f"{file}, row {row - start + number}"
+
+    def refuse(self, position: int, name: str, cause: str) -> AgheError:
+        cell = as_text(self.column(name).cells.slice(position, 1))[0].as_py()
+        return AgheError(f'{self.place(position)}, column "{name}": "{cell!s:.60}" {cause}')
+
+    def text(self, name: str) -> pa.Array:
+        return as_text(self.column(name).cells, self.spec.missing)
+
+    def items(self, name: str, split: str | None, missing: Sequence[str] = ()) -> tuple[np.ndarray, pa.Array]:
+        return explode(self.column(name).cells, split, [*self.spec.missing, *missing])
+
+    def numbers(self, name: str, strict: bool = False) -> np.ndarray:
+        """NaN where a cell is missing. If `strict`, a single cell that is no number is refused."""
+        if (plain := self._plain_numbers(name)) is not None:
+            return np.where(np.isinf(plain), np.nan, plain) if np.isinf(plain).any() else plain
+        cells, codes = self._distinct(name)
+        mark = self._decimal_mark(name, cells, codes)
+        parsed = [numbers.parse_number(cell, mark) for cell in cells]
+        units = {found[1]: code for code, found in enumerate(parsed) if found and found[1]}
+        if len(units) > 1:
+            first, second = list(units.values())[:2]
+            raise self.refuse(_first(codes, second), name, f'is in another unit than "{cells[first]}". Use one unit.')
+        for code, cell in enumerate(cells):
+            if not parsed[code] and numbers.possible_marks(cell):
+                raise self.refuse(
+                    _first(codes, code), name, f'does not use "{mark}" as the decimal mark, as others do.'
+                )
+        values = np.array([found[0] if found else np.nan for found in parsed])
+        return self._spread(name, values, cells, codes, "a number", strict)
+
+    def seconds(self, name: str, strict: bool = False) -> np.ndarray:
+        """Dates as seconds since 1970. Plain numbers, such as timestamps or years, stay as they are."""
+        column = self.column(name).cells
+        if (plain := self._plain_numbers(name)) is not None:
+            return dates.numbers_as_seconds(plain)
+        for kind in (getattr(column.type, "tz", None), "UTC") if not self.spec.missing else ():
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                microseconds = column.cast(pa.timestamp("us", kind), safe=False).cast(pa.int64())
+                return microseconds.to_numpy(zero_copy_only=False) / 1e6
+        cells, codes = self._distinct(name)
+        if all(cell.isdigit() or cell.casefold() in numbers.NOT_A_VALUE for cell in cells):
+            return dates.numbers_as_seconds(self.numbers(name, strict))
+        orders = dates.evident_day_first(cells) if self.spec.day_first is None else {self.spec.day_first}
+        doubtful = next((code for code, cell in enumerate(cells) if dates.is_ambiguous(cell)), None)
+        if len(orders) != 1 and doubtful is not None:
+            cause = "could have the day or the month first. Set day_first = true or false for the table."
+            raise self.refuse(_first(codes, doubtful), name, cause)
+        return self._spread(name, dates.parse_dates(cells, True in orders), cells, codes, "a date", strict)
+
+    def _plain_numbers(self, name: str) -> np.ndarray | None:
+        """The fast path, for a column that holds only numbers as programs write them."""
+        cells = self.column(name).cells
+        if pa.types.is_temporal(cells.type) or self.spec.missing:
+            return None
+        points_may_group = self.spec.decimal == "," or (self.separator == ";" and not self.spec.decimal)
+        if cells.type == TEXT and points_may_group and pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        for tidied in (False, True):
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                values = as_text(cells) if tidied else cells
+                return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return None
+
+    def _distinct(self, name: str) -> tuple[list[str], np.ndarray]:
+        encoded = self.text(name).dictionary_encode()
+        return encoded.dictionary.to_pylist(), encoded.indices.fill_null(-1).to_numpy()
+
+    def _decimal_mark(self, name: str, cells: list[str], codes: np.ndarray) -> str:
+        if mark := self.spec.decimal or numbers.evident_mark(cells) or self._mark_of_other_columns:
+            return mark
+        # Semicolons are how spreadsheets save where the comma is the decimal mark, so neither is safe to assume.
+        for code, cell in enumerate(cells if self.separator == ";" else ()):
+            if numbers.parse_number(cell, ".") != numbers.parse_number(cell, ","):
+                cause = 'could be thousands or a fraction. Set decimal = "," or "." for the table.'
+                raise self.refuse(_first(codes, code), name, cause)
+        return "."
+
+    @cached_property
+    def _mark_of_other_columns(self) -> str | None:
+        samples = (as_text(column.cells[:500]).drop_null().to_pylist() for column in self.columns.values())
+        numeric = (cells for cells in samples if all(map(numbers.possible_marks, cells)))
+        return numbers.evident_mark(cell for cells in numeric for cell in cells) if self.separator == ";" else None
+
+    def _spread(
+        self, name: str, values: np.ndarray, cells: list[str], codes: np.ndarray, what: str, strict: bool
+    ) -> np.ndarray:
+        """Lay the values of the distinct cells out by row, and count or refuse the cells that had none."""
+        marked = np.array([cell.casefold() in numbers.NOT_A_VALUE for cell in cells], bool)
+        values = np.where(np.isfinite(values), values, np.nan)
+        stray = np.flatnonzero(np.append(np.isnan(values) & ~marked, False)[codes])
+        if len(stray) > (0 if strict else STRAY_SHARE * (codes >= 0).sum()):
+            cause = f'is not {what}. Mend it, or list it in the table\'s missing = ["..."].'
+            raise self.refuse(stray[0], name, cause)
+        examples = [f'"{cells[codes[position]]:.30}" in {self.place(position)}' for position in stray[:3]]
+        self.notes.count(self.file, f'cells of "{name}" that are not {what}, taken as missing', len(stray), examples)
+        return np.append(values, np.nan)[codes]
+
+
+def _first(codes: np.ndarray, code: int) -> int:
+    return int(np.argmax(codes == code))

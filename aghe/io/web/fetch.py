@@ -1,0 +1,84 @@
+"""Downloading the files that a recipe's [fetch] tables name."""
+
+import hashlib
+import io
+import logging
+import shutil
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from aghe.compute.runtime import Runtime
+from aghe.errors import AgheError
+from aghe.io.files import replacing, sha256_of
+from aghe.recipe.data import Download
+
+MAX_BYTES = 2_000_000_000
+
+log = logging.getLogger(__name__)
+
+
+def fetch_files(downloads: Iterable[Download], folder: Path, runtime: Runtime) -> list[Path]:
+    """Download what the folder lacks. A file that is there is never replaced."""
+    paths = []
+    for download in downloads:
+        path = _inside(folder, download.path)
+        if not path.exists():
+            body = _download(download, runtime)
+            if download.unzip:
+                _unzip(body, download, folder)
+            else:
+                with replacing(path) as scratch:
+                    scratch.write_bytes(body)
+        elif download.sha256 and not download.unzip and sha256_of(path) != download.sha256:
+            log.warning("%s differs from the published file, and is left as it is.", path)
+        paths.append(path)
+    return paths
+
+
+def _download(download: Download, runtime: Runtime) -> bytes:
+    advice = f"Download {download.url} yourself, and give its folder with --data."
+    if runtime.offline:
+        raise AgheError(f"{download.path} has not been fetched, and aghe is offline. {advice}")
+    from aghe.io.web.client import Client, Failure
+
+    client, bodies = Client(MAX_BYTES, timeout=1800, connections=1, public_only=False), []
+
+    async def get(url: str) -> None:
+        bodies.append((await client.get(url)).body)
+
+    log.info("Downloading %s", download.url)
+    try:
+        client.for_each([download.url], get)
+    except Failure as failure:
+        raise AgheError(f"{download.path} could not be fetched: {failure}. {advice}") from None
+    if download.sha256 and (found := hashlib.sha256(bodies[0]).hexdigest()) != download.sha256:
+        raise AgheError(f"{download.url} has the checksum {found}, not {download.sha256}. Nothing was saved.")
+    return bodies[0]
+
+
+def _unzip(body: bytes, download: Download, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(io.BytesIO(body)) as archive:
+            members = {member: _inside(folder, member.filename) for member in archive.infolist() if not member.is_dir()}
+            if sum(member.file_size for member in members) > 5 * MAX_BYTES:
+                raise AgheError(f"{download.url} unpacks to more than {5 * MAX_BYTES / 1e9:g} GB.")
+            if download.path not in archive.namelist():
+                raise AgheError(f"{download.url} does not hold {download.path}.")
+            # The named file marks the archive as fetched, so it comes last.
+            for member in sorted(members, key=lambda member: member.filename == download.path):
+                if not members[member].exists():
+                    with (
+                        replacing(members[member]) as scratch,
+                        archive.open(member) as packed,
+                        scratch.open("wb") as file,
+                    ):
+                        shutil.copyfileobj(packed, file)
+    except zipfile.BadZipFile as error:
+        raise AgheError(f"{download.url} is not a whole zip archive: {error}.") from None
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if Path(name).anchor or ".." in Path(name).parts:
+        raise AgheError(f'"{name}" would be written outside {folder}, so nothing was fetched.')
+    return folder / name
