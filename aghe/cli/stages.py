@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from aghe.cli import scores, text
-from aghe.cli.app import app, command
+from aghe.cli.app import command
 from aghe.cli.options import (
     Classifiers,
     Composition,
@@ -20,7 +20,6 @@ from aghe.cli.options import (
     RecipeArgument,
     Shared,
     option,
-    reporting,
 )
 from aghe.errors import AgheError
 
@@ -40,25 +39,6 @@ def demo(shared: Shared) -> None:
     log.info("The demo's concerts are synthetic: its scores say nothing of real data. Its files are in %s", folder)
     recipe = folder / "aghe.toml" if (folder / "aghe.toml").exists() else write_catalogue(folder)
     _run(shared, shared.build(recipe, None), composition=["full", "metapath", "features", "agg+metapath"])
-
-
-@app.command()
-def init(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Tables, or folders of them.", show_default=False)
-    ],
-    images: Annotated[Path | None, option("--images", "DIR", "A folder of the items' images.")] = None,
-    label: Annotated[str | None, option("--label", "COLUMN", "The column of classes to score against.")] = None,
-    out: Annotated[Path, option("--out", "FILE", "The recipe to write. Default: aghe.toml.")] = Path("aghe.toml"),
-    force: Annotated[bool, option("--force", None, "Replace the recipe if it exists.")] = False,
-    as_json: Annotated[bool, option("--json", None, "Print the result as JSON.")] = False,
-) -> None:
-    """Write a recipe for your own tables and images."""
-    from aghe.recipe.infer import draft
-
-    with reporting():
-        report = draft.init(files, images=images, label=label, out=out, overwrite=force)
-    Shared(as_json=as_json).show(report, text.drafted)
 
 
 @command

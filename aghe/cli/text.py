@@ -1,6 +1,5 @@
 """Results as text for a terminal."""
 
-import shlex
 from collections import Counter
 from collections.abc import Mapping
 
@@ -138,22 +137,3 @@ def fetched(report: Report) -> str:
             lines.append(f"Failed, and tried again on the next run: {_counts(found['failed'])}")
         lines.append("This product uses the TMDB API but is not endorsed or certified by TMDB.")
     return "\n".join(lines)
-
-
-def drafted(report: Report) -> str:
-    from aghe.recipe.infer.render import by_reason
-
-    sections = []
-    for name, table in report["tables"].items():
-        lines = [f"{name}: {table['rows']:,} rows"]
-        lines += [f"  {role}: {', '.join(names)}" for role, names in by_reason(table["used"]).items()]
-        lines += [f"  left out, {reason}: {', '.join(names)}" for reason, names in by_reason(table["left_out"]).items()]
-        sections.append("\n".join(map(printable, lines)))
-    recipe = "" if report["recipe"] == "aghe.toml" else f" {shlex.quote(report['recipe'])}"
-    return paragraphs(
-        *sections,
-        "\n".join(printable(f"Skipped {reason}") for reason in report["skipped"]),
-        f"Nodes: {_counts(report['nodes'], 30)}\nEdges: {_counts(report['edges'], 30) or 'none'}",
-        None if report["labelled"] else "There is no label, so nothing will be scored. Give one with --label COLUMN.",
-        f"Wrote {report['recipe']}. Next: aghe run{recipe}",
-    )
