@@ -11,7 +11,7 @@ from aghe.errors import AgheError, nearest
 from aghe.io.files import replacing
 from aghe.io.images.references import is_url
 from aghe.io.tables.prepare import Tables
-from aghe.recipe.infer import words
+from aghe.recipe.infer.destination import check_destination, recipe_name
 from aghe.recipe.infer.items import ItemDraft
 from aghe.recipe.infer.links import add_links
 from aghe.recipe.infer.pictures import folder_template
@@ -35,8 +35,7 @@ def init(
     """Write a recipe for the tables, check that it builds, and return what was decided for each column."""
     out, folder = Path(out), Path(images).absolute() if images else None
     paths = [Path(file).absolute() for file in ([files] if isinstance(files, str | Path) else files)]
-    if out.exists() and not (overwrite and out.is_file() and out.suffix == ".toml"):
-        raise AgheError(f"{out} exists. Choose another --out, or replace a recipe with --force.")
+    check_destination(out, overwrite)
     if folder and not folder.is_dir():
         raise AgheError(f"--images takes a folder, and {images} is none.")
     skipped: list[str] = []
@@ -53,9 +52,7 @@ def init(
     _allow_image_folders(plan)
     _choose_text_encoder(plan, drafts)
 
-    name = words.plain_name(
-        out.stem if out.name != LOCAL_RECIPE.name else (plan.entities[0].source if drafts else sources[0]).name
-    )
+    name = recipe_name(out, (plan.entities[0].source if drafts else sources[0]).name)
     keys = {"name": name, "tables": {s.name: s.entry for s in sources}, "nodes": plan.nodes, "edges": plan.edges}
     text = render(keys | plan.settings, sources)
     out.parent.mkdir(parents=True, exist_ok=True)

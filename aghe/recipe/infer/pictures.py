@@ -7,8 +7,8 @@ from pathlib import Path
 
 from aghe.io.images.references import NUMBERED, ImageFolders, is_image_name, is_url
 from aghe.recipe.infer import words
+from aghe.recipe.infer.paths import path_from
 from aghe.recipe.infer.profile import Profile
-from aghe.recipe.infer.sources import path_from
 
 TRIED_ROWS = 300
 

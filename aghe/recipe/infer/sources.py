@@ -1,6 +1,5 @@
 """The tables behind the files given to `init`, and each table's key."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from aghe.io.tables.notes import Notes
 from aghe.io.tables.table import Table
 from aghe.recipe.data import TableSpec
 from aghe.recipe.infer import words
+from aghe.recipe.infer.paths import folder_patterns, path_from, without_stamps
 from aghe.recipe.infer.profile import Profile
 
 SAMPLE = 20_000
@@ -102,12 +102,12 @@ class Source:
 def load_sources(paths: Sequence[Path], home: Path, skipped: list[str]) -> list[Source]:
     """Files that differ only by numbers in their names, and have the same columns, are parts of one table."""
     sources: list[Source] = []
-    for files, optional in _groups(paths):
-        for sheet, parts, table in _tables(files, optional, skipped):
+    for files, folder in _groups(paths):
+        for sheet, parts, table in _tables(files, folder is not None, skipped):
             title = parts[0].name.removesuffix(".gz").rpartition(".")[0] or parts[0].name
-            if len(parts) > 1:
-                title = parts[0].parent.name if title.startswith("part") else re.sub(r"\d+", "", title)
-            names = [path_from(home, part) for part in parts]
+            if len(parts) > 1 or (folder and re.search(r"\d{4}", title)):
+                title = without_stamps(title).removeprefix("part-") or parts[0].parent.name
+            names = folder_patterns(parts, folder, home) if folder else [path_from(home, part) for part in parts]
             entry: dict[str, Any] = {"path": names if len(names) > 1 else names[0]}
             entry |= ({"sheet": sheet} if sheet else {}) | (
                 {} if table.has_header else {"columns": list(table.columns)}
@@ -119,21 +119,15 @@ def load_sources(paths: Sequence[Path], home: Path, skipped: list[str]) -> list[
     return sources
 
 
-def path_from(home: Path, path: Path) -> str:
-    """Relative where the two share a folder, so that they can move together."""
-    path = path.parent.resolve() / path.name
-    return Path(os.path.relpath(path, home) if path.parts[:2] == home.parts[:2] else path).as_posix()
-
-
-def _groups(paths: Sequence[Path]) -> list[tuple[list[Path], bool]]:
-    groups: dict[str, tuple[list[Path], bool]] = {}
+def _groups(paths: Sequence[Path]) -> list[tuple[list[Path], Path | None]]:
+    groups: dict[str, tuple[list[Path], Path | None]] = {}
     for path in paths:
         if not (files := table_files(str(path), Path.cwd())):
             raise AgheError(f"There is no table at {path}.")
         for file in files:
             if len(files) == 1 or not re.match("readme|licen[cs]e|notice", file.name, re.IGNORECASE):
-                pattern = re.sub(r"part-[\w-]+|\d+", "#", str(file))
-                group = groups.setdefault(pattern, ([], path.is_dir()))[0]
+                pattern = "/".join(map(without_stamps, file.parts))
+                group = groups.setdefault(pattern, ([], path if path.is_dir() else None))[0]
                 group += [] if file in group else [file]
     return list(groups.values())
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+MAX_NAME_LENGTH = 50
+
 
 def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -71,7 +73,9 @@ def type_name(name: str) -> str:
 
 def plain_name(name: str) -> str:
     """The name as a recipe allows it."""
-    plain = "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))[:50].strip("_")
+    plain = "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))[:MAX_NAME_LENGTH].strip(
+        "_"
+    )
     return re.sub("^rev_", "rev-", plain) or "table"
 
 
