@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from aghe.build.content import column_content
-from aghe.build.nodes import bare_nodes, row_ids, with_more
+from aghe.build.nodes import bare_nodes, with_more
 from aghe.errors import AgheError
 from aghe.graph.graph import Edges, Nodes, is_list
 from aghe.io.tables.table import Table
@@ -81,7 +81,7 @@ def build_edges(
 
 def _mentions(table: Table, end: End, node: NodeSpec | None) -> _Mentions:
     missing = [*table.spec.missing, *(() if node else MISSING_WORDS)]
-    columns = [table.column(name).cells for name in end.column] or ([row_ids(table, node)] if node else [])
+    columns = [table.column(name).cells for name in end.column] or ([table.row_ids(node.id)] if node else [])
     found = [_column_mentions(cells, end.split, missing) for cells in columns]
     if len(found) == 1:
         return found[0]

@@ -16,11 +16,6 @@ from aghe.io.tables.text import TEXT, flags, strip_markup
 from aghe.recipe.data import NodeSpec
 
 
-def row_ids(table: Table, spec: NodeSpec) -> pa.Array:
-    """The id of each row: its id column, or else its position from 0."""
-    return table.text(spec.id) if spec.id else pa.array(np.arange(len(table))).cast(TEXT)
-
-
 def build_nodes(name: str, spec: NodeSpec, table: Table, tables: Tables) -> Nodes:
     table, ids = _one_row_for_each_id(table, spec, name)
     content = column_content(table, spec)
@@ -49,7 +44,7 @@ def build_nodes(name: str, spec: NodeSpec, table: Table, tables: Tables) -> Node
 
 def _one_row_for_each_id(table: Table, spec: NodeSpec, name: str) -> tuple[Table, pa.Array]:
     """Rows with one id become one node. Each column takes the first of their cells that is filled."""
-    encoded = row_ids(table, spec).dictionary_encode()
+    encoded = table.row_ids(spec.id).dictionary_encode()
     ids, codes = encoded.dictionary, encoded.indices.fill_null(-1).to_numpy()
     if not len(ids):
         raise AgheError(f'{table.file}: the id column "{spec.id}" is empty (nodes.{name}.id).')

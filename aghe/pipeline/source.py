@@ -16,6 +16,7 @@ from aghe.errors import AgheError
 from aghe.graph.graph import Graph
 from aghe.io.cache import file_digests
 from aghe.io.files import digest_of
+from aghe.io.tables.additions import Addition
 from aghe.io.tables.formats import Sheet
 from aghe.io.tables.load import table_files
 from aghe.io.tables.notes import Notes
@@ -137,7 +138,8 @@ def graph_result(workspace: Workspace, source: Source, recipe: Recipe, may_use_s
             graph = given
         else:
             sheets = {name: sheet for name, sheet in source.frames.items() if isinstance(sheet, Sheet)}
-            graph = build_graph(Tables(recipe, source.data, sheets, notes, additions))
+            added = {name: [Addition(path) for path in paths] for name, paths in additions.items()}
+            graph = build_graph(Tables(recipe, source.data, sheets, notes, added))
         for path in recipe.metapath.paths:
             graph.schema.cycle(path)
         outline = save_graph(graph, folder)

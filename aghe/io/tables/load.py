@@ -14,7 +14,7 @@ from aghe.io.tables.formats import SUFFIXES, Sheet, format_suffix, read_file, st
 from aghe.io.tables.limits import MAX_CELL_CHARACTERS
 from aghe.io.tables.notes import Notes
 from aghe.io.tables.numbers import possible_marks
-from aghe.io.tables.table import Column, Table
+from aghe.io.tables.table import Column, Part, Table
 from aghe.io.tables.text import TEXT, as_text, flags
 from aghe.recipe.data import TableSpec
 
@@ -27,33 +27,32 @@ def load_table(
     spec: TableSpec,
     expected: Collection[str],
     notes: Notes,
-    added: Sequence[Path] = (),
+    may_be_empty: bool = False,
 ) -> Table:
-    """The `added` files follow the table's own, and may lack some of its columns."""
-    files = [*files, *added]
     sheets = [read_file(file, spec, expected) for file in files]
     for file, sheet in zip(files, sheets, strict=True):
         if len(sheet.names) != len(sheet.columns):
             raise AgheError(f"{file.name} has {len(sheet.columns)} columns, and {len(sheet.names)} are named.")
         differing = {n.casefold() for n in sheet.names if n} ^ {n.casefold() for n in sheets[0].names if n}
         # A JSON record leaves out what is empty, but a part with another header is another table.
-        if differing and sheet.separator and file not in added:
+        if differing and sheet.separator:
             raise AgheError(f"{file.name} and {files[0].name} differ in their columns: {some(sorted(differing))}.")
     starts = np.cumsum([0, *(len(sheet.columns[0]) for sheet in sheets)])
     parts = [
-        (file.name, int(start), sheet.first_row) for file, start, sheet in zip(files, starts, sheets, strict=False)
+        Part(file.name, int(start), sheet.first_row) for file, start, sheet in zip(files, starts, sheets, strict=False)
     ]
-    return table_of(stack(sheets), name, str(files[0].resolve()), parts, spec, expected, notes)
+    return table_of(stack(sheets), name, str(files[0].resolve()), parts, spec, expected, notes, may_be_empty)
 
 
 def table_of(
     sheet: Sheet,
     name: str,
     origin: str,
-    parts: Sequence[tuple[str, int, int]],
+    parts: Sequence[Part],
     spec: TableSpec,
     expected: Collection[str],
     notes: Notes,
+    may_be_empty: bool = False,
 ) -> Table:
     columns: dict[str, Column] = {}
     for number, (title, cells) in enumerate(zip(sheet.names, sheet.columns, strict=True), start=1):
@@ -74,7 +73,7 @@ def table_of(
             if len(too_long):
                 raise table.refuse(too_long[0], title, f"is longer than {MAX_CELL_CHARACTERS:,} characters.")
     table = _data_rows(table)
-    if not len(table):
+    if not len(table) and not may_be_empty:
         raise AgheError(f"{name} has no rows of data.")
     return table
 

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 
 from aghe.errors import AgheError, some
 from aghe.graph.graph import positions_in
-from aghe.io.tables.formats import Sheet, read_file, stack
+from aghe.io.tables.added_rows import AddedRows
+from aghe.io.tables.additions import Addition, append_rows, empty_table, read_addition
+from aghe.io.tables.formats import Sheet
 from aghe.io.tables.load import load_table, table_files, table_of
 from aghe.io.tables.notes import Notes
-from aghe.io.tables.table import Column, Table
+from aghe.io.tables.table import Column, Part, Table
 from aghe.io.tables.text import TEXT, as_text, column_key, flags, map_distinct
 from aghe.recipe.data import Derived, Filter, Join
 from aghe.recipe.recipe import Recipe
@@ -22,13 +24,27 @@ from aghe.recipe.recipe import Recipe
 
 @dataclass
 class Tables:
+    """The tables of a recipe, each read when it is first asked for.
+
+    Attributes:
+        recipe: Says where the tables are and how to prepare them.
+        folder: What their paths are relative to.
+        frames: Tables passed in from Python, which stand in for files.
+        notes: Receives what was dropped, merged or not found.
+        additions: The files added to each table, oldest first.
+        superseded: Filled by reading. For each added file, the rows left out because the table has them now.
+        added_ids: Filled by reading. For each added file, the id of each node that it adds, with its row.
+    """
+
     recipe: Recipe
     folder: Path
     frames: Mapping[str, Sheet] = field(default_factory=dict)
     notes: Notes = field(default_factory=Notes)
-    additions: Mapping[str, Sequence[Path]] = field(default_factory=dict)
-    _ready: dict[str, Table | None] = field(default_factory=dict)
-    _open: list[str] = field(default_factory=list)
+    additions: Mapping[str, Sequence[Addition]] = field(default_factory=dict)
+    superseded: dict[Path, list[int]] = field(default_factory=dict, init=False)
+    added_ids: dict[Path, dict[str, int]] = field(default_factory=dict, init=False)
+    _ready: dict[str, Table | None] = field(default_factory=dict, init=False)
+    _open: list[str] = field(default_factory=list, init=False)
 
     def get(self, name: str) -> Table | None:
         """The table, or None where it is optional and absent."""
@@ -36,19 +52,48 @@ class Tables:
             raise AgheError(f"These tables join each other in a circle: {', '.join(self._open)}.")
         if name not in self._ready:
             self._open.append(name)
-            table = self._read(name)
-            self._ready[name] = None if table is None else self._prepare(table, name)
+            self._ready[name] = self._prepare(name)
             self._open.pop()
         return self._ready[name]
+
+    def _prepare(self, name: str) -> Table | None:
+        table = self._read(name)
+        if self.additions.get(name):
+            return self._prepare_with_additions(table, name)
+        if table is None:
+            return None
+        table = self._with_all_columns(table, name)
+        for rule in table.spec.keep:
+            table = _filtered(table, _passes(table, rule), rule)
+        return table
+
+    def _prepare_with_additions(self, own: Table | None, name: str) -> Table | None:
+        spec = self.recipe.tables[name]
+        used = {column_key(column): column for _, column in used_columns(self.recipe, name)}.values()
+        added = {addition: read_addition(addition, spec, own, used) for addition in self.additions[name]}
+        if own is None:
+            own = empty_table(name, spec, used, self.notes)
+        table = append_rows(own, added, _splits(self.recipe, name))
+        table = self._with_all_columns(table, name)
+
+        added_rows = AddedRows(self.recipe, name, {addition: list(rows.columns) for addition, rows in added.items()})
+        table, superseded = added_rows.without_superseded(table)
+        self.superseded |= superseded
+        if not len(table):
+            return None
+        for rule in spec.keep:
+            passing = _passes(table, rule)
+            added_rows.refuse_filtered(table, passing, rule.column)
+            table = _filtered(table, passing, rule)
+        self.added_ids |= added_rows.ids(table)
+        return table
 
     def _read(self, name: str) -> Table | None:
         spec = self.recipe.tables[name]
         expected = {column_key(column) for _, column in used_columns(self.recipe, name)}
+        may_be_empty = bool(self.additions.get(name))
         if name in self.frames:
-            sheet = stack(
-                [self.frames[name], *(read_file(file, spec, expected) for file in self.additions.get(name, ()))]
-            )
-            return table_of(sheet, name, name, [(name, 0, 1)], spec, expected, self.notes)
+            return table_of(self.frames[name], name, name, [Part(name, 0, 1)], spec, expected, self.notes, may_be_empty)
         if not spec.path:
             raise AgheError(f'tables.{name} needs a "path", or a frame passed in from Python.')
         found = {pattern: table_files(pattern, self.folder) for pattern in spec.path}
@@ -57,27 +102,21 @@ class Tables:
                 raise AgheError(f"There is no {lacking[0]} in {self.folder} (tables.{name}). Is --data right?")
             self.notes.say(some(lacking), "not found; going on without this optional table")
         files = list(dict.fromkeys(file for files in found.values() for file in files))
-        return (
-            load_table(files, some(spec.path), spec, expected, self.notes, self.additions.get(name, ()))
-            if files
-            else None
-        )
+        if not files:
+            return None
+        return load_table(files, some(spec.path), spec, expected, self.notes, may_be_empty)
 
-    def _prepare(self, table: Table, name: str) -> Table:
+    def _with_all_columns(self, table: Table, name: str) -> Table:
+        """Derive and join. A column is derived as soon as its source is there, so that a join can use it."""
         waiting = dict(table.spec.derive)
         for join in [None, *table.spec.join]:
-            table = self._join(table, join, f"tables.{name}.join") if join else table
+            if join:
+                table = self._join(table, join, f"tables.{name}.join")
             for title, derived in list(waiting.items()):
                 if table.find(derived.column):
                     table = derive(table, title, waiting.pop(title))
         for key, column in used_columns(self.recipe, name):
             table.column(column, key)
-        for rule in table.spec.keep:
-            passing = _passes(table, rule)
-            self.notes.count(table.file, f'rows dropped by the filter on "{rule.column}"', int((~passing).sum()))
-            table = table.take(np.flatnonzero(passing))
-            if not len(table):
-                raise AgheError(f'No row of {table.file} passes the filter on "{rule.column}".')
         return table
 
     def _join(self, table: Table, join: Join, key: str) -> Table:
@@ -119,6 +158,26 @@ def derive(table: Table, title: str, derived: Derived) -> Table:
 
     column = replace(table.column(derived.column), cells=map_distinct(table.text(derived.column), rewrite))
     return replace(table, columns={**table.columns, table.find(title) or title: column})
+
+
+def _filtered(table: Table, passing: np.ndarray, rule: Filter) -> Table:
+    table.notes.count(table.file, f'rows dropped by the filter on "{rule.column}"', int((~passing).sum()))
+    if not passing.any():
+        raise AgheError(f'No row of {table.file} passes the filter on "{rule.column}".')
+    return table.take(np.flatnonzero(passing))
+
+
+def _splits(recipe: Recipe, table: str) -> dict[str, str]:
+    """What the recipe splits the table's list cells at, by the key of their column."""
+    nodes = [node for node in recipe.nodes.values() if node.table == table]
+    edges = [edge for edge in recipe.edges.values() if edge.table == table]
+    splits = [(category.column, category.split) for spec in (*nodes, *edges) for category in spec.categories]
+    splits += [(node.label.column, node.label.split) for node in nodes if node.label]
+    splits += [(column, end.split) for edge in edges for end in (edge.source, edge.target) for column in end.column]
+    for node in nodes:
+        for template in node.image:
+            splits += [(column, node.image_split) for _, column in template_parts(template) if column]
+    return {column_key(column): split for column, split in splits if split}
 
 
 def _passes(table: Table, rule: Filter) -> np.ndarray:

@@ -30,11 +30,21 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Part:
+    """One of the files that a table's rows come from."""
+
+    file: str
+    start: int  # The place of its first row among all the rows read.
+    first_row: int  # That row's number, as an editor shows it.
+    id_prefix: str | None = None  # Set for added rows, whose ids must not depend on the table's length.
+
+
+@dataclass(frozen=True)
 class Table:
     file: str
     columns: Mapping[str, Column]
     rows: np.ndarray  # Each row's place among all the rows read, which `parts` turns into a file and a row.
-    parts: Sequence[tuple[str, int, int]]  # File, the place of its first row, and that row's number.
+    parts: Sequence[Part]
     spec: TableSpec = field(default_factory=TableSpec)
     notes: Notes = field(default_factory=Notes)
     separator: str | None = None
@@ -63,8 +73,23 @@ class Table:
 
     def place(self, position: int) -> str:
         row = self.rows[position]
-        file, start, number = next(part for part in reversed(self.parts) if part[1] <= row)
-        return f"{file}, row {row - start + number}"
+        part = self._part_of(row)
+        return f"{part.file}, row {row - part.start + part.first_row}"
+
+    def _part_of(self, row: int) -> Part:
+        return next(part for part in reversed(self.parts) if part.start <= row)
+
+    def row_ids(self, id_column: str | None) -> pa.Array:
+        """The id of each row: its cell in `id_column`, or else its position from 0, or `added-3-1` if it was added."""
+        if id_column:
+            return self.text(id_column)
+        first_added = min((part.start for part in self.parts if part.id_prefix), default=np.inf)
+        added_ids = []
+        for row in self.rows[self.rows >= first_added]:
+            part = self._part_of(row)
+            added_ids.append(f"{part.id_prefix}{row - part.start + 1}")
+        own_ids = pa.array(np.arange(len(self) - len(added_ids))).cast(TEXT)
+        return pa.concat_arrays([own_ids, pa.array(added_ids, TEXT)])
 
     def refuse(self, position: int, name: str, cause: str) -> AgheError:
         cell = as_text(self.column(name).cells.slice(position, 1))[0].as_py()
@@ -113,6 +138,10 @@ class Table:
             cause = "could have the day or the month first. Set day_first = true or false for the table."
             raise self.refuse(_first(codes, doubtful), name, cause)
         return self._spread(name, dates.parse_dates(cells, True in orders), cells, codes, "a date", strict)
+
+    def uses_decimal_comma(self, name: str) -> bool:
+        mark = self.spec.decimal or numbers.evident_mark(self._distinct(name)[0]) or self._mark_of_other_columns
+        return mark == ","
 
     def _plain_numbers(self, name: str) -> np.ndarray | None:
         """The fast path, for a column that holds only numbers as programs write them."""
