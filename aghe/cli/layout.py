@@ -8,25 +8,29 @@ from rich.cells import cell_len
 
 Report = Mapping[str, Any]
 
-_NUMERIC = re.compile(r"[\d,.± %+<-]*")
+NUMERIC = re.compile(r"[\d,.± %+<-]*")
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
-    """A table whose first row is its header. Columns of numbers are set to the right."""
-    rows = [[printable(cell) for cell in row] for row in rows]
-    lines = [""] * len(rows)
-    for cells in zip(*rows, strict=True):
-        width, right = max(map(cell_len, cells)), all(_NUMERIC.fullmatch(cell) for cell in cells[1:])
-        for index, cell in enumerate(cells):
-            padding = " " * (width - cell_len(cell))
-            lines[index] += f"{padding}{cell}  " if right else f"{cell}{padding}  "
-    return "\n".join(line.rstrip() for line in lines)
+    """A table whose first row is its header. Nothing is wrapped or cut, so that a row stays one line in a pipe."""
+    aligned = [_aligned(column) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*aligned, strict=True))
+
+
+def _aligned(column: Sequence[str]) -> list[str]:
+    """The cells padded to one width: numbers to the right, and text to the left."""
+    cells = [printable(cell) for cell in column]
+    width = max(map(cell_len, cells))
+    if all(NUMERIC.fullmatch(cell) for cell in cells[1:]):
+        return [" " * (width - cell_len(cell)) + cell for cell in cells]
+    return [cell + " " * (width - cell_len(cell)) for cell in cells]
 
 
 def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
+    """`text` with spaces for its control characters: users' text must not steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 def paragraphs(*parts: str | None) -> str:
+    """The `parts` that are not empty, with a blank line between them."""
     return "\n\n".join(filter(None, parts))

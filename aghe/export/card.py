@@ -2,74 +2,85 @@
 
 import json
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-LOADING = {
-    "parquet": 'import pandas as pd\nnodes = pd.read_parquet(f"nodes/{node_type}.parquet")',
-    "csv": "import pandas as pd\n"
-    'nodes = pd.read_csv(f"nodes/{node_type}.csv", dtype={"id": str}, keep_default_na=False)',
-    "npy": 'import numpy as np\nvectors = np.load(f"nodes/{node_type}/embedding.npy")  # Row n is row n of ids.csv.',
-    "pyg": "import torch\nfrom torch_geometric.data import HeteroData\n"
-    'data = HeteroData.from_dict(torch.load("graph.pt", weights_only=True))',
-    "graphml": 'import networkx as nx\ngraph = nx.read_graphml("graph.graphml")',
-    "sehgnn": 'import json\nimport numpy as np\nindex = json.load(open(f"tensors/{node_type}/index.json"))\n'
-    "tensors = [np.load(f\"tensors/{node_type}/{entry['file']}\") for entry in index]",
-    "recbole": "from recbole.quick_start import run_recbole\n"
-    'run_recbole(model="BPR", dataset=name, config_file_list=[f"{name}.yaml"])',
-    "mmrec": "# Copy the .yaml file to MMRec's src/configs/dataset/, and the folder into its data/.",
-}
-REMARKS = {
-    "csv": "The files are UTF-8. Text that a spreadsheet would take for a formula has an apostrophe before it.",
-    "recbole": "Tokens are row numbers; user_ids.csv and item_ids.csv give the ids.",
-    "mmrec": "Users and items without an interaction are left out. A missing image has the mean vector.",
-}
+from aghe.export.formats import load_format
+from aghe.export.manifest import Manifest
 
 
-def write_card(export_format: str, manifest: Mapping[str, Any], folder: Path) -> None:
-    name, split, predictions = manifest["recipe"]["name"], manifest["split"], manifest["predictions"]
-    models = [
-        f"{modality}: {_code(model['name'])}" + (f" at {model['revision']}" if model["revision"] else "")
-        for modality, model in manifest["models"].items()
+def write_card(export_format: str, manifest: Manifest, folder: Path) -> None:
+    """Write data-card-<export_format>.md into `folder`: the manifest in words, and how to load the files."""
+    chosen = load_format(export_format)
+    sections = [
+        f"# {manifest['recipe']['name']}, as {export_format}",
+        f"Written by aghe {manifest['aghe']}. manifest.json has every setting. The sources' own terms apply.",
+        _section("Sources", _sources(manifest)),
+        _section("Nodes", _nodes(manifest)),
+        _section("Edges", _edges(manifest)),
+        _section("Models", _models(manifest)),
+        _section("Vectors", _vectors(manifest)),
+        _loading(manifest, chosen.loading),
+        chosen.remark,
     ]
-    vectors = [
-        f"{found['composition']}: {', '.join(f'{kind} {dim}' for kind, dim in found['dims'].items())} dimensions. "
-        + (
-            "**It has seen the labels: do not score it on them.**"
-            if found.get("saw_labels")
-            else "It has seen no label."
-        )
-        for found in manifest["embeddings"]
-    ]
-    if split:
-        vectors.append(
-            f"{split['relation']} is split 80/10/10 by {split['by']}. The vectors come from {split['vectors_from']}."
-        )
-    if predictions:
-        vectors.append(
-            "predicted_label, confidence, cluster and every predicted_ relation are aghe's predictions, not facts."
-        )
-    sections = {
-        "Sources": [f"{_code(file)}, SHA-256 {digest[:16]}" for file, digest in manifest["inputs"].items()],
-        "Nodes": [f"{kind}: {about['count']:,}" for kind, about in manifest["nodes"].items()],
-        "Edges": [
-            f"{kind} ({about['source']} to {about['target']}): {about['count']:,}"
-            for kind, about in manifest["edges"].items()
-        ],
-        "Models": models,
-        "Vectors": vectors,
-    }
-    text = f"# {name}, as {export_format}\n\nWritten by aghe {manifest['aghe']}. "
-    text += "manifest.json has every setting. The sources' own terms apply.\n"
-    text += "".join(
-        f"\n## {title}\n\n" + "".join(f"- {line}\n" for line in lines) for title, lines in sections.items() if lines
-    )
-    names = f"name, node_type = {json.dumps(name)}, {json.dumps(next(iter(manifest['nodes'])))}"
-    text += f"\n## Loading\n\n```python\n{names}\n{LOADING[export_format]}\n```\n"
-    text += f"\n{REMARKS[export_format]}\n" if export_format in REMARKS else ""
+    text = "\n\n".join(section for section in sections if section) + "\n"
     (folder / f"data-card-{export_format}.md").write_text(text, encoding="utf-8")
 
 
+def _section(title: str, lines: list[str]) -> str | None:
+    if not lines:
+        return None
+    return f"## {title}\n\n" + "\n".join(f"- {line}" for line in lines)
+
+
+def _sources(manifest: Manifest) -> list[str]:
+    return [f"{_code(file)}, SHA-256 {digest[:16]}" for file, digest in manifest["inputs"].items()]
+
+
+def _nodes(manifest: Manifest) -> list[str]:
+    return [f"{name}: {nodes['count']:,}" for name, nodes in manifest["nodes"].items()]
+
+
+def _edges(manifest: Manifest) -> list[str]:
+    return [
+        f"{name} ({edges['source']} to {edges['target']}): {edges['count']:,}"
+        for name, edges in manifest["edges"].items()
+    ]
+
+
+def _models(manifest: Manifest) -> list[str]:
+    lines = []
+    for modality, model in manifest["models"].items():
+        revision = f" at {model['revision']}" if model["revision"] else ""
+        lines.append(f"{modality}: {_code(model['name'])}{revision}")
+    return lines
+
+
+def _vectors(manifest: Manifest) -> list[str]:
+    lines = []
+    for embedding in manifest["embeddings"]:
+        widths = ", ".join(f"{node_type} {width}" for node_type, width in embedding["dims"].items())
+        labels = "It has seen no label."
+        if embedding.get("saw_labels"):
+            labels = "**It has seen the labels: do not score it on them.**"
+        lines.append(f"{embedding['composition']}: {widths} dimensions. {labels}")
+    split = manifest["split"]
+    if split:
+        lines.append(
+            f"{split['relation']} is split 80/10/10 by {split['by']}. The vectors come from {split['vectors_from']}."
+        )
+    if manifest["predictions"]:
+        lines.append(
+            "predicted_label, confidence, cluster and every predicted_ relation are aghe's predictions, not facts."
+        )
+    return lines
+
+
+def _loading(manifest: Manifest, code: str) -> str:
+    name = json.dumps(manifest["recipe"]["name"])
+    node_type = json.dumps(next(iter(manifest["nodes"])))
+    return f"## Loading\n\n```python\nname, node_type = {name}, {node_type}\n{code}\n```"
+
+
 def _code(text: str) -> str:
+    """Markdown's inline code, which the user's text cannot break out of."""
     return "`" + re.sub(r"[`\r\n]", " ", text) + "`"

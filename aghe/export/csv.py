@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from aghe.export.dataset import Dataset
+from aghe.export.formats import Format
 from aghe.export.tables import all_tables
 from aghe.graph.graph import is_list
 
@@ -21,46 +23,73 @@ ID_COLUMNS = ("id", "source", "target")
 
 
 def write(dataset: Dataset, folder: Path) -> None:
-    for kind, name, pieces in all_tables(dataset):
-        write_csv(pieces, folder / kind / f"{name}.csv")
+    for table in all_tables(dataset):
+        write_csv(table.pieces(), folder / table.kind / f"{table.name}.csv")
+
+
+FORMAT = Format(
+    write,
+    loading="import pandas as pd\n"
+    'nodes = pd.read_csv(f"nodes/{node_type}.csv", dtype={"id": str}, keep_default_na=False)',
+    remark="The files are UTF-8. Text that a spreadsheet would take for a formula has an apostrophe before it.",
+)
 
 
 def write_csv(pieces: Iterable[pa.Table], path: Path, guarded: bool = True, separator: str = ",") -> None:
-    """With `guarded`, text that a spreadsheet would run gets an apostrophe before it."""
+    """Write one table as UTF-8.
+
+    Args:
+        pieces: Its rows, in tables that have the same columns.
+        path: The file. Its folder is made if need be.
+        guarded: Whether text that a spreadsheet would run gets an apostrophe before it.
+        separator: What stands between cells.
+    """
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         for number, piece in enumerate(pieces):
-            columns = dict(pair for name in piece.column_names for pair in _flat(name, piece[name].combine_chunks()))
+            table = _flattened(piece)
             if guarded:
-                names = _guard(pa.array(list(columns)), FORMULA).to_pylist()
-                columns = {
-                    name: _guard(cells, CALL if name in ID_COLUMNS else FORMULA)
-                    for name, cells in zip(names, columns.values(), strict=True)
-                }
-            if not number:
-                quoted = (
-                    name if name.replace("_", "").isalnum() else '"' + name.replace('"', '""') + '"' for name in columns
-                )
-                file.write((separator.join(quoted) + "\n").encode())
-            pyarrow.csv.write_csv(
-                pa.table(columns), file, pyarrow.csv.WriteOptions(include_header=False, delimiter=separator)
-            )
+                table = _guarded(table)
+            if number == 0:
+                file.write(_header(table.column_names, separator))
+            pyarrow.csv.write_csv(table, file, options)
 
 
-def _flat(name: str, column: pa.Array) -> list[tuple[str, pa.Array]]:
+def _header(names: list[str], separator: str) -> bytes:
+    """Arrow would quote every name, and plain ones read better without."""
+    cells = [name if name.replace("_", "").isalnum() else '"' + name.replace('"', '""') + '"' for name in names]
+    return (separator.join(cells) + "\n").encode()
+
+
+def _flattened(table: pa.Table) -> pa.Table:
     """A vector becomes a column for each dimension, and any other list JSON."""
-    if is_list(column) and name.startswith("embedding"):
-        matrix = column.flatten().cast(pa.float32()).to_numpy().reshape(len(column), -1)
-        return [(f"{name}_{index}", pa.array(values)) for index, values in enumerate(matrix.T)]
-    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
-        cells = (
-            None if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in column.to_pylist()
-        )
-        return [(name, pa.array(cells, pa.string()))]
-    return [(name, column)]
+    columns = {}
+    for name in table.column_names:
+        column = table[name].combine_chunks()
+        if is_list(column) and name.startswith("embedding"):
+            matrix = column.flatten().cast(pa.float32()).to_numpy().reshape(len(column), -1)
+            for dimension, values in enumerate(matrix.T):
+                columns[f"{name}_{dimension}"] = pa.array(values)
+        elif pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+            columns[name] = pa.array(map(_as_json, column.to_pylist()), pa.string())
+        else:
+            columns[name] = column
+    return pa.table(columns)
+
+
+def _as_json(cell: Any) -> str | None:
+    return None if cell is None else json.dumps(cell, ensure_ascii=False, default=str)
+
+
+def _guarded(table: pa.Table) -> pa.Table:
+    names = _guard(pa.array(table.column_names), FORMULA).to_pylist()
+    columns = [_guard(table[name], CALL if name in ID_COLUMNS else FORMULA) for name in table.column_names]
+    return pa.table(columns, names=names)
 
 
 def _guard(cells: pa.Array, pattern: str) -> pa.Array:
+    """Put an apostrophe before the text cells that match `pattern` and are not plain numbers."""
     if cells.type not in (pa.string(), pa.large_string()):
         return cells
     risky = pc.and_not(pc.match_substring_regex(cells, f"(?s){pattern}"), pc.match_substring_regex(cells, NUMBER))

@@ -22,7 +22,15 @@ ROWS_AT_ONCE = 50_000
 
 @dataclass(frozen=True)
 class Benchmark:
-    """`parts` has the train, valid and test pairs. `training` is the graph without the last two."""
+    """Interactions divided for training and scoring a recommender.
+
+    Attributes:
+        target: The relation that was divided, with its user and item types.
+        parts: The pairs under "train", "valid" and "test", each (users, items).
+        training: The graph without the validation and test links.
+        item_features: The items' "text" and "image" features, each (items, width).
+        about: How the division was made, for the manifest.
+    """
 
     target: "Target"
     parts: Mapping[str, "csr_array"]
@@ -33,12 +41,25 @@ class Benchmark:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Mappings are by node type, but for `predicted_edges`. The first of `embeddings` is the main one."""
+    """The enriched graph. Every array has a row for each node of its type.
+
+    Attributes:
+        name: The recipe's name.
+        graph: The nodes and edges.
+        embeddings: Vectors (nodes, width) by composition and then node type. The first composition is the main one.
+        flags: has_<modality>, has_embedding and isolated, by node type.
+        predictions: Predicted labels, by node type.
+        clusters: Each node's cluster or -1, by node type.
+        predicted_edges: Predicted links, by the name of their relation.
+        float_type: The numpy type in which vectors are written.
+        benchmark: The split, for the formats that have one.
+        tensors: Makes a node type's SeHGNN tensors one at a time, each named "metapath:features".
+    """
 
     name: str
     graph: Graph
     embeddings: Mapping[str, Mapping[str, np.ndarray]]
-    flags: Mapping[str, Mapping[str, np.ndarray]]  # has_<modality>, has_embedding and isolated.
+    flags: Mapping[str, Mapping[str, np.ndarray]]
     predictions: Mapping[str, Predictions]
     clusters: Mapping[str, np.ndarray]
     predicted_edges: Mapping[str, Edges]
@@ -48,16 +69,20 @@ class Dataset:
 
     @property
     def relations(self) -> dict[str, Edges]:
+        """The graph's relations, and then the predicted ones."""
         return {**self.graph.edges, **self.predicted_edges}
 
     def vectors(self, node_type: str, name: str = "embedding") -> dict[str, np.ndarray]:
-        """The main composition under `name`, and each further one under name_<composition>."""
-        return {
-            f"{name}_{composition}" if number else name: by_type[node_type]
-            for number, (composition, by_type) in enumerate(self.embeddings.items())
-            if node_type in by_type
-        }
+        """A node type's main vectors under `name`, and each further composition's under <name>_<composition>."""
+        main = next(iter(self.embeddings))
+        named = {}
+        for composition, by_type in self.embeddings.items():
+            if node_type in by_type:
+                title = name if composition == main else f"{name}_{composition}"
+                named[title] = by_type[node_type]
+        return named
 
 
 def spans(rows: int) -> list[slice]:
+    """Slices that cover `rows` rows, so that no table is held whole. An empty table has one, for its header."""
     return [slice(start, start + ROWS_AT_ONCE) for start in range(0, max(rows, 1), ROWS_AT_ONCE)]

@@ -1,76 +1,134 @@
 """Putting an export into a folder that may hold the user's own files."""
 
 import shutil
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from aghe.errors import AgheError, some
+from aghe.export.ledger import Ledger
+from aghe.export.manifest import MANIFEST, Written
 from aghe.io.cache import file_digests
-from aghe.io.files import read_json, scratch_beside, write_json
+from aghe.io.files import read_json, scratch_beside, sha256_of, write_json
 
-MANIFEST = "manifest.json"
+UNFINISHED = ".{format}.unfinished.json"  # The ledger of files moved in since the manifest was last written.
 
 
 def publish(
-    out: Path, export_format: str, key: str, manifest: dict[str, Any], write: Callable[[Path], None]
+    out: Path, export_format: str, key: str, manifest: Mapping[str, Any], write: Callable[[Path], None]
 ) -> list[Path]:
-    """Replaces only files that are still as aghe wrote them, and only once all the new ones are written."""
+    """Replace only files that are still as aghe wrote them, and only once all the new ones are written.
+
+    Args:
+        out: The folder, which is made if need be.
+        export_format: Its earlier files in `out` are replaced or removed. Those of other formats stay.
+        key: Names the content. Nothing is written if the folder already has the export of this key.
+        manifest: Saved as manifest.json, with the digests of the files.
+        write: Writes the export into the empty folder that it is given.
+
+    Returns:
+        The export's files.
+    """
     if out.is_file():
         raise AgheError(f"{out} is a file. --out takes a folder.")
     exports = _earlier_exports(out)
-    written = {name: digest for export in exports.values() for name, digest in export["files"].items()}
-    there = [
-        name for name in written if (out / name).is_file() and ".." not in Path(name).parts and not Path(name).anchor
-    ]
-    untouched = {
-        name
-        for name, digest in zip(there, file_digests([out / name for name in there]), strict=True)
-        if digest == written[name]
-    }
-    last = exports.get(export_format, {"key": None, "files": {}})
-    if last["key"] == key and untouched.issuperset(last["files"]):
+    _remove_scratch(out, export_format)
+    last = exports.get(export_format, Written(key="", files={}))
+    unfinished = Ledger(out / UNFINISHED.format(format=export_format))
+    present = _own_files(out, exports)
+    if last["key"] == key and last["files"].items() <= present.items() and not unfinished.path.exists():
         return [out / name for name in (*last["files"], MANIFEST)]
 
-    for left_by_a_kill in out.glob(f".{export_format}.*.partial"):
-        shutil.rmtree(left_by_a_kill, ignore_errors=True)
     scratch = scratch_beside(out / export_format)
-    scratch.mkdir()
     try:
+        scratch.mkdir()
         write(scratch)
-        paths = sorted(path for path in scratch.rglob("*") if path.is_file())
-        files = {
-            path.relative_to(scratch).as_posix(): digest
-            for path, digest in zip(paths, file_digests(paths), strict=True)
-        }
-        clashes = [name for name in files if (out / name).exists() and name not in untouched]
-        # A file that is already what would be written is left from an interrupted export.
-        if foreign := [n for n in clashes if not (out / n).is_file() or file_digests([out / n]) != [files[n]]]:
-            raise _foreign(out, foreign)
-        for name in files:
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-        for name in files:
-            (scratch / name).replace(out / name)
-        for name in untouched.intersection(last["files"]).difference(files):
-            (out / name).unlink()
-        write_json(out / MANIFEST, manifest | {"exports": exports | {export_format: {"key": key, "files": files}}})
+        files = _digests_under(scratch)
+        # Writing may have taken long, so the folder is looked at again.
+        present = _own_files(out, exports)
+        _refuse_to_replace_others(out, files, present)
+        unfinished.enter(files)
+        _move_in(scratch, out, files)
+        for name in {*last["files"], *unfinished.read()}:
+            if name in present and name not in files:
+                (out / name).unlink()
+        exports[export_format] = Written(key=key, files=files)
+        write_json(out / MANIFEST, {**manifest, "exports": exports})
+        unfinished.path.unlink()
+    except OSError as error:
+        raise AgheError(f"The {export_format} export could not be written to {out}: {error}") from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     return [out / name for name in (*files, MANIFEST)]
 
 
-def _earlier_exports(out: Path) -> dict[str, Any]:
+def _earlier_exports(out: Path) -> dict[str, Written]:
     if not (out / MANIFEST).exists():
         return {}
     with suppress(ValueError, KeyError, TypeError):
         manifest = read_json(out / MANIFEST)
         if manifest["aghe"]:
             return manifest["exports"]
-    raise _foreign(out, [MANIFEST])
+    raise _not_ours(out, [MANIFEST])
 
 
-def _foreign(out: Path, names: list[str]) -> AgheError:
+def _own_files(out: Path, exports: Mapping[str, Written]) -> dict[str, str]:
+    """The digest of each file that is still as an export left it, whether or not that export finished."""
+    recorded = defaultdict(set)
+    for export in exports.values():
+        for name, digest in export["files"].items():
+            recorded[name].add(digest)
+    for path in out.glob(UNFINISHED.format(format="*")):
+        for name, digests in Ledger(path).read().items():
+            recorded[name].update(digests)
+
+    names = [name for name in recorded if _stays_inside(name) and (out / name).is_file()]
+    found = zip(names, file_digests([out / name for name in names]), strict=True)
+    return {name: digest for name, digest in found if digest in recorded[name]}
+
+
+def _stays_inside(name: str) -> bool:
+    return ".." not in Path(name).parts and not Path(name).anchor
+
+
+def _remove_scratch(out: Path, export_format: str) -> None:
+    """Remove the half-written files that a killed export left."""
+    for folder in out.glob(f".{export_format}.*.partial"):
+        shutil.rmtree(folder, ignore_errors=True)
+    for name in (MANIFEST, UNFINISHED.format(format=export_format)):
+        for file in out.glob(f".{name}.*.partial"):
+            file.unlink()
+
+
+def _digests_under(folder: Path) -> dict[str, str]:
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): sha256_of(path) for path in paths}
+
+
+def _refuse_to_replace_others(out: Path, files: Mapping[str, str], own: Mapping[str, str]) -> None:
+    """Nothing is lost by replacing a file that is aghe's own, or that is already what would be written."""
+    others = []
+    for name, digest in files.items():
+        path = out / name
+        if name in own or not path.exists():
+            continue
+        if not path.is_file() or sha256_of(path) != digest:
+            others.append(name)
+    if others:
+        raise _not_ours(out, others)
+
+
+def _move_in(scratch: Path, out: Path, names: Collection[str]) -> None:
+    # Making a folder can fail, so all are made before any file is replaced.
+    for name in names:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        (scratch / name).replace(out / name)
+
+
+def _not_ours(out: Path, names: list[str]) -> AgheError:
     return AgheError(
         f"{out} holds files that aghe did not write, or that were changed since: {some(names)}. "
         "Move them, or choose another --out."

@@ -1,7 +1,8 @@
 """What the RecBole and MMRec exports share: numbered interactions in three parts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,38 +11,53 @@ import pyarrow.csv
 from aghe.export.csv import write_csv
 from aghe.export.dataset import Dataset, spans
 from aghe.export.npy import write_ids
-from aghe.export.tables import edge_table
+from aghe.export.tables import GraphTable
 
 PARTS = ("train", "valid", "test")
 
+Piece = Sequence[np.ndarray | pa.Array]  # The columns of some rows of a table.
 
-def interactions(dataset: Dataset, part: str) -> list[np.ndarray]:
-    """User rows, item rows, weights and times of one part, with one row for each pair."""
+
+class InteractionColumns(NamedTuple):
+    """One entry for each pair of a user and an item, both given by their rows."""
+
+    users: np.ndarray
+    items: np.ndarray
+    weights: np.ndarray
+    times: np.ndarray
+
+
+def interactions(dataset: Dataset, part: str) -> InteractionColumns:
+    """The pairs in one of the benchmark's PARTS. A repeated pair has the weight and time of its first edge."""
     assert dataset.benchmark
     edges = dataset.graph.edges[dataset.benchmark.target.main]
     rows = np.flatnonzero(dataset.benchmark.parts[part][edges.source, edges.target])
-    rows = rows[np.unique(edges.source[rows].astype(np.int64) << 32 | edges.target[rows], return_index=True)[1]]
+    pairs = edges.source[rows].astype(np.int64) << 32 | edges.target[rows]
+    _, firsts = np.unique(pairs, return_index=True)
+    rows = rows[firsts]
     times = np.zeros(len(rows)) if edges.time is None else np.nan_to_num(edges.time[rows])
-    return [edges.source[rows], edges.target[rows], edges.weights()[rows].astype(np.float64), times]
+    return InteractionColumns(edges.source[rows], edges.target[rows], edges.weights()[rows].astype(np.float64), times)
 
 
-def write_plain(header: Iterable[str], pieces: Iterable[list[np.ndarray | pa.Array]], path: Path) -> None:
-    """Tab-separated with no quotes, which these loaders do not expect. The cells must need none."""
-    names, options = list(header), pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+def write_plain(header: list[str], pieces: Iterable[Piece], path: Path) -> None:
+    """Write `header` and `pieces` to `path` with tabs and no quotes, as these loaders expect. Cells must need none."""
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
     with path.open("wb") as file:
-        file.write(("\t".join(names) + "\n").encode())
+        file.write(("\t".join(header) + "\n").encode())
         for columns in pieces:
-            pyarrow.csv.write_csv(pa.table(columns, names=names), file, options)
+            pyarrow.csv.write_csv(pa.table(list(columns), names=header), file, options)
 
 
-def in_pieces(columns: list[np.ndarray]) -> Iterator[list[np.ndarray | pa.Array]]:
-    return ([column[span] for column in columns] for span in spans(len(columns[0])))
+def in_pieces(columns: Sequence[np.ndarray]) -> Iterator[Piece]:
+    """Columns of one length, a span of rows at a time."""
+    for span in spans(len(columns[0])):
+        yield [column[span] for column in columns]
 
 
 def write_predictions(dataset: Dataset, folder: Path) -> None:
-    """These come from all the links, so they stand apart from the files that a model is trained on."""
-    for name in {*dataset.predictions, *dataset.clusters}:
-        write_ids(dataset, name, folder / "predicted-from-all-links" / f"{name}.csv")
-    for name, edges in dataset.predicted_edges.items():
-        pieces = (edge_table(dataset, name, span) for span in spans(len(edges)))
-        write_csv(pieces, folder / "predicted-from-all-links" / f"{name}.csv", guarded=False)
+    """These come from all the links, so in `folder` they stand apart from the files that a model is trained on."""
+    apart = folder / "predicted-from-all-links"
+    for node_type in {*dataset.predictions, *dataset.clusters}:
+        write_ids(dataset, node_type, apart / f"{node_type}.csv")
+    for relation in dataset.predicted_edges:
+        write_csv(GraphTable(dataset, "edges", relation).pieces(), apart / f"{relation}.csv", guarded=False)

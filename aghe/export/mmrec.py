@@ -9,8 +9,10 @@ import pyarrow as pa
 from aghe.compute.matrix import MaskedMatrix
 from aghe.export.csv import write_csv
 from aghe.export.dataset import Dataset
+from aghe.export.formats import Format
 from aghe.export.interactions import PARTS, in_pieces, interactions, write_plain, write_predictions
 from aghe.export.npy import write_matrix
+from aghe.graph.graph import Nodes
 
 CONFIG = """\
 # Copy this file to MMRec's src/configs/dataset/, and the folder {name} into its data/.
@@ -25,46 +27,66 @@ text_feature_file: 'text_feat.npy'
 user_graph_dict_file: 'user_graph_dict.npy'
 field_separator: "\\t"
 """
+INTER_HEADER = ["userID", "itemID", "rating", "timestamp", "x_label"]
 
 
 def write(dataset: Dataset, folder: Path) -> None:
     assert dataset.benchmark
-    name, target, features = dataset.name, dataset.benchmark.target, dict(dataset.benchmark.item_features)
-    (own := folder / name).mkdir()
-    (folder / f"{name}.yaml").write_text(CONFIG.format(name=name), encoding="utf-8")
+    target = dataset.benchmark.target
+    (folder / f"{dataset.name}.yaml").write_text(CONFIG.format(name=dataset.name), encoding="utf-8")
+    data = folder / dataset.name
+    data.mkdir()
+
     parts = [interactions(dataset, part) for part in PARTS]
     users, items, weights, times = map(np.concatenate, zip(*parts, strict=True))
-    (user_rows, users), (item_rows, items) = (np.unique(rows, return_inverse=True) for rows in (users, items))
-    columns = [users, items, weights, times, np.repeat([0, 1, 2], [len(part[0]) for part in parts])]
-    write_plain(["userID", "itemID", "rating", "timestamp", "x_label"], in_pieces(columns), own / f"{name}.inter")
-    for prefix, titles, node_type, rows in (
-        ("u", ("user_id", "userID"), target.users, user_rows),
-        ("i", ("asin", "itemID"), target.items, item_rows),
-    ):
-        nodes = dataset.graph.nodes[node_type]
-        table = pa.table([nodes.ids.take(rows), np.arange(len(rows)), nodes.names.take(rows)], names=[*titles, "name"])
-        write_csv([table], own / f"{prefix}_id_mapping.csv", guarded=False, separator="\t")
+    part_numbers = np.repeat([0, 1, 2], [len(part.users) for part in parts])
+    user_rows, user_numbers = np.unique(users, return_inverse=True)
+    item_rows, item_numbers = np.unique(items, return_inverse=True)
+    columns = [user_numbers, item_numbers, weights, times, part_numbers]
+    write_plain(INTER_HEADER, in_pieces(columns), data / f"{dataset.name}.inter")
 
-    features["aghe"] = [
-        MaskedMatrix(dataset.vectors(target.items)["embedding"], dataset.flags[target.items]["has_embedding"])
-    ]
-    if not features["text"] and not features["image"]:
-        features["text"] = features["aghe"]
-    for title, blocks in features.items():
-        if blocks:
-            write_matrix(_without_gaps(blocks, item_rows), dataset.float_type, own / f"{title}_feat.npy")
-    if features["image"]:
-        lacking = np.flatnonzero(~features["image"][0].present[item_rows])
-        (own / "missed_img_itemIDs.csv").write_text("".join(f"{row}\n" for row in lacking), encoding="utf-8")
+    _write_mapping(dataset.graph.nodes[target.users], user_rows, ["user_id", "userID"], data / "u_id_mapping.csv")
+    _write_mapping(dataset.graph.nodes[target.items], item_rows, ["asin", "itemID"], data / "i_id_mapping.csv")
+    _write_features(dataset, item_rows, data)
     write_predictions(dataset, folder)
 
 
+FORMAT = Format(
+    write,
+    loading="# Copy the .yaml file to MMRec's src/configs/dataset/, and the folder into its data/.",
+    remark="Users and items without an interaction are left out. A missing image has the mean vector.",
+)
+
+
+def _write_mapping(nodes: Nodes, rows: np.ndarray, header: list[str], path: Path) -> None:
+    """The id, number and name of each node that is kept. MMRec's own mappings have tabs, despite their suffix."""
+    table = pa.table([nodes.ids.take(rows), np.arange(len(rows)), nodes.names.take(rows)], names=[*header, "name"])
+    write_csv([table], path, guarded=False, separator="\t")
+
+
+def _write_features(dataset: Dataset, item_rows: np.ndarray, data: Path) -> None:
+    assert dataset.benchmark
+    item_type = dataset.benchmark.target.items
+    features = dict(dataset.benchmark.item_features)
+    embedding = MaskedMatrix(dataset.vectors(item_type)["embedding"], dataset.flags[item_type]["has_embedding"])
+    features["aghe"] = [embedding]
+    if not features["text"] and not features["image"]:
+        features["text"] = [embedding]  # MMRec needs one of the two.
+    for name, blocks in features.items():
+        if blocks:
+            write_matrix(_without_gaps(blocks, item_rows), dataset.float_type, data / f"{name}_feat.npy")
+    if features["image"]:
+        lacking = np.flatnonzero(~features["image"][0].present[item_rows])
+        (data / "missed_img_itemIDs.csv").write_text("".join(f"{item}\n" for item in lacking), encoding="utf-8")
+
+
 def _without_gaps(blocks: Sequence[MaskedMatrix], rows: np.ndarray) -> np.ndarray:
-    """Missing rows take the mean. Some models divide by a row's length, so none may be zero."""
-    filled = [
-        np.where(block.present[rows, None], block.values[rows], block.values[block.present].mean(axis=0))
-        for block in blocks
-    ]
+    """The blocks side by side, (rows, total width). A missing row takes the mean."""
+    filled = []
+    for block in blocks:
+        mean = block.values[block.present].mean(axis=0)
+        filled.append(np.where(block.present[rows, None], block.values[rows], mean))
     joined = np.hstack(filled)
+    # Some models divide by a row's length, so none may be zero.
     joined[np.linalg.norm(joined, axis=1) < 1e-3, 0] = 1e-2
     return joined

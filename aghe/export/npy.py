@@ -6,37 +6,52 @@ import numpy as np
 
 from aghe.export.csv import write_csv
 from aghe.export.dataset import Dataset, spans
-from aghe.export.tables import node_table
+from aghe.export.formats import Format
+from aghe.export.tables import GraphTable
+from aghe.graph.graph import Edges
 
 ID_TABLE = ("id", "name", "label", "predicted_label", "confidence", "cluster")
 
 
 def write(dataset: Dataset, folder: Path) -> None:
-    for name in dataset.graph.nodes:
-        own = folder / "nodes" / name
-        write_ids(dataset, name, own / "ids.csv")
-        for title, values in dataset.vectors(name).items():
-            write_matrix(values, dataset.float_type, own / f"{title}.npy")
-        for title, flag in dataset.flags[name].items():
-            np.save(own / f"{title}.npy", flag)
-    for name, edges in dataset.relations.items():
-        (own := folder / "edges" / name).mkdir(parents=True)
-        for title in ("source", "target", "weight", "time"):
-            if (column := getattr(edges, title)) is not None:
-                np.save(own / f"{title}.npy", column)
+    for node_type in dataset.graph.nodes:
+        _write_nodes(dataset, node_type, folder / "nodes" / node_type)
+    for relation, edges in dataset.relations.items():
+        _write_edges(edges, folder / "edges" / relation)
+
+
+FORMAT = Format(
+    write,
+    loading='import numpy as np\nvectors = np.load(f"nodes/{node_type}/embedding.npy")  # Row n is row n of ids.csv.',
+)
 
 
 def write_ids(dataset: Dataset, node_type: str, path: Path) -> None:
-    pieces = (
-        node_table(dataset, node_type, span).select(ID_TABLE) for span in spans(len(dataset.graph.nodes[node_type]))
-    )
-    write_csv(pieces, path, guarded=False)
+    """Write to `path` the CSV table that says which node of `node_type` each row of a matrix is."""
+    pieces = GraphTable(dataset, "nodes", node_type).pieces()
+    write_csv((piece.select(ID_TABLE) for piece in pieces), path, guarded=False)
 
 
 def write_matrix(values: np.ndarray, float_type: type, path: Path) -> None:
+    """Save `values` (rows, width) to `path` as `float_type`, without holding a converted copy of the whole."""
+    header = {"descr": np.dtype(float_type).str, "fortran_order": False, "shape": values.shape}
     with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(
-            file, {"descr": np.dtype(float_type).str, "fortran_order": False, "shape": values.shape}
-        )
+        np.lib.format.write_array_header_1_0(file, header)
         for span in spans(len(values)):
             file.write(values[span].astype(float_type).tobytes())
+
+
+def _write_nodes(dataset: Dataset, node_type: str, folder: Path) -> None:
+    write_ids(dataset, node_type, folder / "ids.csv")
+    for name, vectors in dataset.vectors(node_type).items():
+        write_matrix(vectors, dataset.float_type, folder / f"{name}.npy")
+    for name, flag in dataset.flags[node_type].items():
+        np.save(folder / f"{name}.npy", flag)
+
+
+def _write_edges(edges: Edges, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    columns = {"source": edges.source, "target": edges.target, "weight": edges.weight, "time": edges.time}
+    for name, column in columns.items():
+        if column is not None:
+            np.save(folder / f"{name}.npy", column)

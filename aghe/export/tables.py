@@ -1,65 +1,68 @@
 """The enriched graph as tables, a span of rows at a time."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
 from aghe.classify.predictions import Predictions
 from aghe.export.dataset import Dataset, spans
-from aghe.graph.graph import SPLITS, Labels
+from aghe.graph.graph import SPLITS, Labels, Nodes
 from aghe.io.tables.text import TEXT
 
+Columns = dict[str, pa.Array | pa.ChunkedArray]
 
-def all_tables(dataset: Dataset) -> Iterator[tuple[str, str, Iterator[pa.Table]]]:
-    """For each node type and relation: "nodes" or "edges", its name, and its table in pieces."""
-    for name, nodes in dataset.graph.nodes.items():
-        yield "nodes", name, map(partial(node_table, dataset, name), spans(len(nodes)))
-    for name, edges in dataset.relations.items():
-        yield "edges", name, map(partial(edge_table, dataset, name), spans(len(edges)))
+
+@dataclass(frozen=True)
+class GraphTable:
+    """The table of one node type or relation."""
+
+    dataset: Dataset
+    kind: Literal["nodes", "edges"]
+    name: str
+
+    def pieces(self) -> Iterator[pa.Table]:
+        """Its rows, in order. There is always one piece at least."""
+        if self.kind == "nodes":
+            for span in spans(len(self.dataset.graph.nodes[self.name])):
+                yield node_table(self.dataset, self.name, span)
+        else:
+            for span in spans(len(self.dataset.relations[self.name])):
+                yield edge_table(self.dataset, self.name, span)
+
+
+def all_tables(dataset: Dataset) -> list[GraphTable]:
+    """A table for each of the data set's node types, and then for each relation."""
+    nodes = [GraphTable(dataset, "nodes", name) for name in dataset.graph.nodes]
+    edges = [GraphTable(dataset, "edges", name) for name in dataset.relations]
+    return nodes + edges
 
 
 def node_table(dataset: Dataset, node_type: str, span: slice) -> pa.Table:
-    nodes, predicted = dataset.graph.nodes[node_type], dataset.predictions.get(node_type)
-    ids = nodes.ids[span]
-    labels = (
-        Labels(nodes.labels.classes, nodes.labels.values[span]).names() if nodes.labels else pa.nulls(len(ids), TEXT)
-    )
-    columns = {"id": ids, "name": nodes.names[span], "label": labels}
-    columns |= {
-        name: _lists(values[span].astype(dataset.float_type, copy=False))
-        for name, values in dataset.vectors(node_type).items()
-    }
-    columns["predicted_label"], columns["confidence"] = (
-        pa.nulls(len(ids), labels.type),
-        pa.nulls(len(ids), pa.float32()),
-    )
-    if predicted and nodes.labels:
-        part = Predictions(predicted.labels[span], predicted.probabilities[span])
-        columns["predicted_label"] = Labels(nodes.labels.classes, part.labels).names()
-        columns["confidence"] = pa.array(part.confidence())
-    clusters = dataset.clusters.get(node_type, np.broadcast_to(np.int32(-1), len(nodes)))[span]
-    columns["cluster"] = pa.array(np.ascontiguousarray(clusters), mask=clusters < 0)
+    """The rows `span` of a node type: ids, labels, vectors, predictions and flags, and then the source's columns."""
+    nodes = dataset.graph.nodes[node_type]
+    labels = _label_names(nodes, span)
+    columns: Columns = {"id": nodes.ids[span], "name": nodes.names[span], "label": labels}
+    for name, vectors in dataset.vectors(node_type).items():
+        columns[name] = _as_lists(vectors[span].astype(dataset.float_type, copy=False))
+    columns |= _predicted_columns(dataset, node_type, span, labels)
     if nodes.groups is not None:
         columns["item_group"] = pa.array(nodes.groups[span])
     if nodes.given_split is not None:
         columns["given_split"] = Labels(list(SPLITS), nodes.given_split[span]).names()
-    columns |= {name: pa.array(values[span]) for name, values in dataset.flags[node_type].items()}
-    repeated = {"id": nodes.ids, "name": nodes.names}
-    source = {
-        name: column[span]
-        for name, column in zip(nodes.source.column_names, nodes.source.columns, strict=True)
-        if name not in repeated or not column.equals(pa.chunked_array([repeated[name]]))
-    }
-    return _table(columns, source)
+    for name, flag in dataset.flags[node_type].items():
+        columns[name] = pa.array(flag[span])
+    return _joined(columns, _source_columns(nodes, span))
 
 
 def edge_table(dataset: Dataset, relation: str, span: slice) -> pa.Table:
-    edges, nodes = dataset.relations[relation], dataset.graph.nodes
+    """The rows `span` of a relation: the ids of its ends, weight and time, and then its features."""
+    edges = dataset.relations[relation]
+    nodes = dataset.graph.nodes
     count = len(edges.source[span])
-    columns = {
+    columns: Columns = {
         "source": nodes[edges.source_type].ids.take(edges.source[span]),
         "target": nodes[edges.target_type].ids.take(edges.target[span]),
         "weight": pa.array(np.ones(count) if edges.weight is None else edges.weight[span], from_pandas=True),
@@ -67,26 +70,63 @@ def edge_table(dataset: Dataset, relation: str, span: slice) -> pa.Table:
     }
     if relation in dataset.predicted_edges:
         columns["predicted"] = pa.array(np.ones(count, bool))
-    features = {
-        part if content.modality == "text" else name: content.columns[name][span]
-        for part, content in edges.content.items()
-        for name in content.columns.column_names
+    features: Columns = {}
+    for part, content in edges.content.items():
+        for name in content.columns.column_names:
+            title = part if content.modality == "text" else name
+            features[title] = content.columns[name][span]
+    return _joined(columns, features)
+
+
+def _label_names(nodes: Nodes, span: slice) -> pa.Array:
+    if not nodes.labels:
+        return pa.nulls(len(nodes.ids[span]), TEXT)
+    return Labels(nodes.labels.classes, nodes.labels.values[span]).names()
+
+
+def _predicted_columns(dataset: Dataset, node_type: str, span: slice, labels: pa.Array) -> Columns:
+    """They are there, though empty, before anything is predicted. `labels` gives their length and type."""
+    columns: Columns = {
+        "predicted_label": pa.nulls(len(labels), labels.type),
+        "confidence": pa.nulls(len(labels), pa.float32()),
+        "cluster": pa.nulls(len(labels), pa.int32()),
     }
-    return _table(columns, features)
+    known = dataset.graph.nodes[node_type].labels
+    predictions = dataset.predictions.get(node_type)
+    if predictions and known:
+        part = Predictions(predictions.labels[span], predictions.probabilities[span])
+        columns["predicted_label"] = Labels(known.classes, part.labels).names()
+        columns["confidence"] = pa.array(part.confidence())
+    if node_type in dataset.clusters:
+        clusters = np.ascontiguousarray(dataset.clusters[node_type][span])
+        columns["cluster"] = pa.array(clusters, mask=clusters < 0)
+    return columns
 
 
-def _lists(matrix: np.ndarray) -> pa.Array:
+def _source_columns(nodes: Nodes, span: slice) -> Columns:
+    """The source table's columns, less an `id` or `name` that only repeats ours."""
+    ours = {"id": nodes.ids, "name": nodes.names}
+    columns: Columns = {}
+    for name, column in zip(nodes.source.column_names, nodes.source.columns, strict=True):
+        if name not in ours or not column.equals(pa.chunked_array([ours[name]])):
+            columns[name] = column[span]
+    return columns
+
+
+def _as_lists(matrix: np.ndarray) -> pa.Array:
+    """A list for each row of a matrix (rows, width)."""
     offsets = np.arange(len(matrix) + 1, dtype=np.int32) * matrix.shape[1]
     return pa.ListArray.from_arrays(offsets, pa.array(matrix.reshape(-1)))
 
 
-def _table(own: Mapping[str, Any], source: Mapping[str, Any]) -> pa.Table:
+def _joined(ours: Columns, source: Mapping[str, pa.ChunkedArray]) -> pa.Table:
     """A source column whose name is taken gets "source_" before it."""
-    columns = dict(own)
+    columns = dict(ours)
     for name, column in source.items():
         while name in columns:
             name = f"source_{name}"
         columns[name] = column
-    return pa.table(
-        {name: column.cast(pa.string()) if column.type == TEXT else column for name, column in columns.items()}
-    )
+    for name, column in columns.items():
+        if column.type == TEXT:
+            columns[name] = column.cast(pa.string())
+    return pa.table(columns)

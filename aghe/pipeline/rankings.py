@@ -49,10 +49,10 @@ class Rankings:
         request = Request(serving.checked_k(k), _ids(among), allow_seen, explain)
         shop = self._kept(("shop", relation), lambda job: Shop(job, relation))
         if user is not None:
-            return _frame([shop.for_user(str(user), request)], out)
+            return self._frame([shop.for_user(str(user), request)], out)
         if history is not None:
-            return _frame([shop.for_history(_ids(history) or [], request)], out)
-        return _frame(shop.for_rows(np.arange(shop.model.links.shape[0]), request), out)
+            return self._frame([shop.for_history(_ids(history) or [], request)], out)
+        return self._frame(shop.for_rows(np.arange(shop.model.links.shape[0]), request), out)
 
     def similar(
         self,
@@ -71,14 +71,19 @@ class Rankings:
         if type is not None:
             check_choice("node type", type, index.job.graph.nodes)
         if node is not None:
-            return _frame([index.of_node(str(node), k, type)], out)
+            return self._frame([index.of_node(str(node), k, type)], out)
         with context.runtime.in_force():
-            return _frame(index.of_all(type or index.job.main_types()[0], k), out)
+            return self._frame(index.of_all(type or index.job.main_types()[0], k), out)
 
     def search(self, text: str, k: int = 10, *, type: str | None = None) -> "pd.DataFrame":
         """The nodes whose text is nearest in meaning."""
         with self._context.working() as job:
-            return _frame([serving.search(job, text, serving.checked_k(k), type)], None)
+            return self._frame([serving.search(job, text, serving.checked_k(k), type)], None)
+
+    def _frame(self, tables: Iterable[pa.Table], out: str | Path | None) -> "pd.DataFrame":
+        if out is None:
+            return pa.concat_tables(tables).to_pandas()
+        return write_ranking(tables, Path(out), self._context.workspace.path / "rankings.json").to_pandas()
 
     def _kept(self, name: Any, make: Callable[[Job], Value]) -> Value:
         """Held in memory until a command changes the workspace's state."""
@@ -94,7 +99,3 @@ def _ids(given: Ids) -> list[Any] | None:
     if given is None:
         return None
     return read_lines(given) if isinstance(given, Path) else [given] if isinstance(given, str) else list(given)
-
-
-def _frame(tables: Iterable[pa.Table], out: str | Path | None) -> "pd.DataFrame":
-    return (pa.concat_tables(tables) if out is None else write_ranking(tables, Path(out))).to_pandas()

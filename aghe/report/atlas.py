@@ -24,32 +24,57 @@ THUMBNAIL = 72
 def atlas(
     nodes: Nodes, block: MaskedMatrix, images: Sequence[Sequence[str]] | None, runtime: Runtime
 ) -> dict[str, Any] | None:
-    """Up to MAX_ITEMS items, drawn at random. Neighbours are among those shown."""
-    rows = np.flatnonzero(block.present)
-    rows = rows[sample_rows(len(rows), 0, MAX_ITEMS)]
+    """Up to MAX_ITEMS nodes, drawn at random, or None if there are too few to draw.
+
+    Args:
+        nodes: The nodes of one type.
+        block: Their vectors, (nodes, width).
+        images: The paths of each node's images, if the type has any.
+        runtime: The threads to use.
+    """
+    embedded = np.flatnonzero(block.present)
+    rows = embedded[sample_rows(len(embedded), 0, MAX_ITEMS)]
     if len(rows) < 3:
         return None
     vectors = unit_rows(block.values[rows])
-    found = nearest(vectors, vectors, min(NEIGHBOURS, len(rows) - 1), np.zeros(0, int), True, runtime)
-    neighbours = np.concatenate([columns for columns, _ in found])
-    labels = nodes.labels.names().take(rows).to_pylist() if nodes.labels else [None] * len(rows)
-    pictures = list(runtime.map(_thumbnail, [images[row] for row in rows])) if images else [None] * len(rows)
+    neighbours = _neighbours(vectors, runtime)
+    pictures: list[str | None] = [None] * len(rows)
+    if images:
+        pictures = list(runtime.map(_thumbnail, [images[row] for row in rows]))
     return {
         "total": len(nodes),
         "ids": nodes.ids.take(rows).to_pylist(),
         "names": [name[:150] for name in nodes.names.take(rows).to_pylist()],
-        "labels": [(label[0] if label else None) if isinstance(label, list) else label for label in labels],
+        "labels": _first_labels(nodes, rows),
         "points": lay_out(vectors, neighbours).round(4).tolist(),
         "neighbours": neighbours.tolist(),
         "pictures": pictures,
     }
 
 
+def _neighbours(vectors: np.ndarray, runtime: Runtime) -> np.ndarray:
+    """Each row's nearest other rows, (rows, NEIGHBOURS)."""
+    count = min(NEIGHBOURS, len(vectors) - 1)
+    batches = nearest(vectors, vectors, count, np.zeros(0, int), True, runtime)
+    return np.concatenate([rows for rows, _ in batches])
+
+
+def _first_labels(nodes: Nodes, rows: np.ndarray) -> list[str | None]:
+    if not nodes.labels:
+        return [None] * len(rows)
+    names = nodes.labels.names().take(rows).to_pylist()
+    if nodes.labels.multilabel:
+        return [next(iter(own), None) for own in names]
+    return names
+
+
 def _thumbnail(paths: Sequence[str]) -> str | None:
+    """The first of `paths` as a small WebP, in base 64."""
     try:
         image = open_rgb(Path(paths[0]), at_least=THUMBNAIL)
     except (IndexError, UnreadableImage):
         return None
     image.thumbnail((THUMBNAIL, THUMBNAIL))
-    image.save(file := io.BytesIO(), "WEBP", quality=45, method=2)
+    file = io.BytesIO()
+    image.save(file, "WEBP", quality=45, method=2)
     return base64.b64encode(file.getvalue()).decode()

@@ -1,8 +1,9 @@
 """The report's plots, as SVG."""
 
 import io
+import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
@@ -10,7 +11,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from aghe.report.trials import Row
+
 MAX_QQ_PLOTS = 12
+QQ_PLOTS_PER_LINE = 4
 INK = "#2f6690"
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -21,45 +25,63 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def fold_plots(rows: Sequence[Mapping[str, Any]]) -> list[str]:
-    """The spread of each result's fold scores, and a Q-Q plot of each against a normal distribution."""
-    rows = [row for row in rows if row["shapiro_p"] is not None]
-    if not rows:
+def fold_plots(results: Sequence[Row]) -> list[str]:
+    """The spread of the fold scores of classification `results`, and a Q-Q plot of each against the normal."""
+    results = [row for row in results if row["shapiro_p"] is not None]
+    if not results:
         return []
-    titles = [f"{row['composition']}, {row['classifier']}" for row in rows]
-    scores, rng = [100 * np.sort(row["scores"]) for row in rows], np.random.default_rng(0)
     with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore"):
-        spread = Figure((9, 0.7 + 0.36 * len(rows)), layout="constrained")
-        axes = spread.subplots()
-        axes.boxplot(
-            scores,
-            orientation="horizontal",
-            tick_labels=titles,
-            widths=0.6,
-            showfliers=False,
-            medianprops={"color": "black"},
-        )
-        for place, own in enumerate(scores, start=1):
-            axes.plot(own, place + rng.uniform(-0.2, 0.2, len(own)), ".", color=INK, alpha=0.5)
-        axes.invert_yaxis()
-        axes.set_xlabel("Micro-F1 of each fold, %")
+        return [_svg(_box_plot(results)), _svg(_qq_plots(results[:MAX_QQ_PLOTS]))]
 
-        lines = -(-min(len(rows), MAX_QQ_PLOTS) // 4)
-        quantiles = Figure((9, 2.3 * lines), layout="constrained")
-        for place, (row, title, own) in enumerate(zip(rows[:MAX_QQ_PLOTS], titles, scores, strict=False), start=1):
-            axes, normal = (
-                quantiles.add_subplot(lines, 4, place),
-                ndtri((np.arange(len(own)) + 0.625) / (len(own) + 0.25)),
-            )
-            axes.plot(normal, own.mean() + own.std(ddof=1) * normal, color="grey", linewidth=1)
-            axes.plot(normal, own, ".", color=INK)
-            axes.set_title(f"{title}\nW {row['shapiro_w']:.3f}, p {row['shapiro_p']:.3f}", fontsize=8.5)
-            axes.set_xlabel("Normal quantile")
-        return [_svg(spread), _svg(quantiles)]
+
+def _box_plot(results: Sequence[Row]) -> Figure:
+    rng = np.random.default_rng(0)
+    scores = [_fold_scores(row) for row in results]
+    figure = Figure((9, 0.7 + 0.36 * len(results)), layout="constrained")
+    axes = figure.subplots()
+    axes.boxplot(
+        scores,
+        orientation="horizontal",
+        tick_labels=[_title(row) for row in results],
+        widths=0.6,
+        showfliers=False,
+        medianprops={"color": "black"},
+    )
+    for place, folds in enumerate(scores, start=1):
+        jitter = rng.uniform(-0.2, 0.2, len(folds))
+        axes.plot(folds, place + jitter, ".", color=INK, alpha=0.5)
+    axes.invert_yaxis()
+    axes.set_xlabel("Micro-F1 of each fold, %")
+    return figure
+
+
+def _qq_plots(results: Sequence[Row]) -> Figure:
+    lines = math.ceil(len(results) / QQ_PLOTS_PER_LINE)
+    figure = Figure((9, 2.3 * lines), layout="constrained")
+    for place, row in enumerate(results, start=1):
+        folds = _fold_scores(row)
+        # Blom's plotting positions.
+        normal = ndtri((np.arange(len(folds)) + 0.625) / (len(folds) + 0.25))
+        axes = figure.add_subplot(lines, QQ_PLOTS_PER_LINE, place)
+        axes.plot(normal, folds.mean() + folds.std(ddof=1) * normal, color="grey", linewidth=1)
+        axes.plot(normal, folds, ".", color=INK)
+        axes.set_title(f"{_title(row)}\nW {row['shapiro_w']:.3f}, p {row['shapiro_p']:.3f}", fontsize=8.5)
+        axes.set_xlabel("Normal quantile")
+    return figure
+
+
+def _title(row: Row) -> str:
+    return f"{row['composition']}, {row['classifier']}"
+
+
+def _fold_scores(row: Row) -> np.ndarray:
+    """In %, lowest first."""
+    return 100 * np.sort(row["scores"])
 
 
 def _svg(figure: Figure) -> str:
-    figure.savefig(
-        file := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None}
-    )
-    return file.getvalue()[file.getvalue().index("<svg") :]
+    """The <svg> element alone, with nothing that differs between runs."""
+    file = io.StringIO()
+    figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
+    document = file.getvalue()
+    return document[document.index("<svg") :]
