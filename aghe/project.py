@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aghe.classify.predictions import CLASSIFIERS
+from aghe.classify.registry import CLASSIFIERS
 from aghe.compute.runtime import Runtime
 from aghe.export.dataset import FORMATS
 from aghe.graph.graph import Graph

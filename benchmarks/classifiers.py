@@ -18,11 +18,13 @@ def prepared():
 
 def our_svm() -> Run:
     from aghe import Runtime
-    from aghe.classify.svm import svm
-    from aghe.recipe.settings import SvmSettings
+    from aghe.classify.exact_svm import exact_svm
+    from aghe.classify.svm import scaled_gamma
 
     _, vectors, labels, folds = prepared()
-    seconds, found = timed(lambda: list(svm(vectors[-1], labels, folds, SvmSettings(), Runtime().threads)))
+    seconds, found = timed(
+        lambda: list(exact_svm(vectors[-1], labels, folds, 1, scaled_gamma(vectors[-1], 1), Runtime().threads))
+    )
     said, expected = np.concatenate([part.labels for part in found[:10]]), np.load("plain.npy")
     return Run(seconds, f"{np.sum(said == expected):,} of {len(said):,} predictions as scikit-learn's")
 

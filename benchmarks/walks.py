@@ -33,13 +33,15 @@ def problem(large: bool):
 
 
 def f1(graph, vectors: np.ndarray) -> str:
+    from aghe.classify.exact_svm import exact_svm
     from aghe.classify.folds import CrossValidation, sampled
-    from aghe.classify.svm import svm
-    from aghe.recipe.settings import SvmSettings
+    from aghe.classify.svm import scaled_gamma
 
     movies = sampled(graph.nodes["movie"], 5000, 0)
     folds = CrossValidation(5, 10).split(movies, 0)
-    said = np.concatenate([found.labels for found in svm(vectors, movies.labels, folds, SvmSettings(), 2)])
+    said = np.concatenate(
+        [found.labels for found in exact_svm(vectors, movies.labels, folds, 1, scaled_gamma(vectors, 1), 2)]
+    )
     return f"Micro-F1 {100 * np.mean(said == movies.labels.values[np.concatenate([f.test for f in folds])]):.1f}"
 
 
@@ -63,7 +65,7 @@ def gensim(large: bool) -> Run:
 
     from aghe import Runtime
     from aghe.compose.metapath2vec import walk_cycles
-    from aghe.compose.walks import Walker
+    from aghe.compose.metapath2vec.walks import Walker
 
     graph, settings = problem(large)
     walker = Walker(graph, walk_cycles(graph.schema, settings))
@@ -83,7 +85,7 @@ def pyg(large: bool) -> Run:
     from torch_geometric.nn import MetaPath2Vec
 
     from aghe.compose.metapath2vec import walk_cycles
-    from aghe.compose.walks import Walker
+    from aghe.compose.metapath2vec.walks import Walker
 
     graph, settings = problem(large)
     (cycle,), device = walk_cycles(graph.schema, settings), "cuda" if torch.cuda.is_available() else "cpu"

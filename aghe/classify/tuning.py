@@ -3,67 +3,87 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
-from aghe.classify.classify import Problem, classify
-from aghe.classify.folds import CrossValidation, Fold, only
+from aghe.classify.classify import classify
+from aghe.classify.f1 import f1_scores
+from aghe.classify.folds import CrossValidation, Fold, labelled_only
 from aghe.classify.predictions import Predictions
+from aghe.classify.problem import FitFacts, Problem
+from aghe.classify.registry import classifier_class
 from aghe.compute.runtime import Runtime
-from aghe.evaluate.scores import f1_scores
 from aghe.recipe.recipe import Recipe
 
-# Each value is a factor on the recipe's setting. The first candidate, which wins ties, is the setting itself.
-FACTORS: dict[str, dict[str, tuple[float, ...]]] = {
-    "svm": {"c": (1, 1 / 3, 3, 10), "gamma": (1, 0.3)},
-    "xgboost": {"depth": (1, 0.5), "rounds": (1, 2)},
-    "sehgnn": {"width": (1, 2), "learning_rate": (1, 0.4)},
-}
 INNER_FOLDS = 3
+
+Candidate = dict[str, float]  # Values for some of a classifier's settings.
 
 
 def tuned(
     classifier: str, problem: Problem, folds: Sequence[Fold], recipe: Recipe, runtime: Runtime
-) -> tuple[list[Predictions], dict[str, Any]]:
+) -> tuple[list[Predictions], FitFacts]:
     """As `classify`, with each fold's settings chosen on its training nodes alone."""
-    settings, labels = getattr(recipe, classifier), problem.labels
-    candidates = [
-        {
-            name: _scaled(getattr(settings, name), factor)
-            for name, factor in zip(FACTORS[classifier], factors, strict=True)
-        }
-        for factors in product(*FACTORS[classifier].values())
-    ]
-    recipes = [
-        recipe.model_copy(update={classifier: settings.model_copy(update=candidate)}) for candidate in candidates
-    ]
-    # The slower classifiers are judged on one inner fold of the three.
-    used = INNER_FOLDS if classifier == "svm" else 1
-    inner = [
-        replace(part, seed=fold.seed)
-        for number, fold in enumerate(folds)
-        for part in CrossValidation(1, INNER_FOLDS).split(only(problem.nodes, fold.train), number)[:used]
-    ]
+    if not classifier_class(classifier).tuning_factors:
+        return classify(classifier, problem, folds, recipe, runtime)
+    candidates = _candidates(classifier, recipe)
+    recipes = [_with_settings(recipe, classifier, candidate) for candidate in candidates]
+    winners = _choose(classifier, problem, folds, recipes, runtime)
 
-    def merits(candidate: Recipe) -> np.ndarray:
-        parts = zip(inner, classify(classifier, problem, inner, candidate, runtime)[0], strict=True)
-        scores = [f1_scores(labels.values[fold.test], part.labels, len(labels.classes))[0] for fold, part in parts]
-        return np.reshape(scores, (len(folds), used)).mean(axis=1)
-
-    winners = np.argmax([merits(candidate) for candidate in recipes], axis=0)
+    # The folds that chose the same settings are fitted together, so that they can share work.
     by_fold: dict[int, Predictions] = {}
     for winner in np.unique(winners):
         numbers = np.flatnonzero(winners == winner).tolist()
-        parts, facts = classify(classifier, problem, [folds[number] for number in numbers], recipes[winner], runtime)
-        by_fold.update(zip(numbers, parts, strict=True))
-    facts = {
-        "method": f"{facts['method']}, tuned",
-        "notes": facts.get("notes", []),
-        "tuned": [candidates[w] for w in winners],
+        own_folds = [folds[number] for number in numbers]
+        predictions, facts = classify(classifier, problem, own_folds, recipes[winner], runtime)
+        by_fold.update(zip(numbers, predictions, strict=True))
+
+    tuned_facts = FitFacts(
+        method=f"{facts.get('method', classifier)}, tuned",
+        notes=facts.get("notes", []),
+        tuned=[candidates[winner] for winner in winners],
+    )
+    return [by_fold[number] for number in range(len(folds))], tuned_facts
+
+
+def _candidates(classifier: str, recipe: Recipe) -> list[Candidate]:
+    """Every combination of the classifier's factors, applied to the recipe's settings."""
+    settings = getattr(recipe, classifier)
+    options = {
+        name: [_times(getattr(settings, name), factor) for factor in factors]
+        for name, factors in classifier_class(classifier).tuning_factors.items()
     }
-    return [by_fold[number] for number in range(len(folds))], facts
+    return [dict(zip(options, values, strict=True)) for values in product(*options.values())]
 
 
-def _scaled(value: float, factor: float) -> float:
-    return max(1, round(value * factor)) if isinstance(value, int) else value * factor
+def _times(value: float, factor: float) -> float:
+    if isinstance(value, int):
+        return max(1, round(value * factor))
+    return value * factor
+
+
+def _with_settings(recipe: Recipe, classifier: str, candidate: Candidate) -> Recipe:
+    settings = getattr(recipe, classifier).model_copy(update=candidate)
+    return recipe.model_copy(update={classifier: settings})
+
+
+def _choose(
+    classifier: str, problem: Problem, folds: Sequence[Fold], recipes: Sequence[Recipe], runtime: Runtime
+) -> np.ndarray:
+    """For each fold, the number of the recipe with the best Micro-F1 on inner folds of its training nodes."""
+    used = classifier_class(classifier).tuning_folds
+    inner_folds = []
+    for number, fold in enumerate(folds):
+        splits = CrossValidation(1, INNER_FOLDS).split(labelled_only(problem.nodes, fold.train), seed=number)
+        inner_folds += [replace(split, seed=fold.seed) for split in splits[:used]]
+
+    labels = problem.labels
+    mean_scores = []
+    for recipe in recipes:
+        predictions, _ = classify(classifier, problem, inner_folds, recipe, runtime)
+        scores = [
+            f1_scores(labels.values[fold.test], predicted.labels, len(labels.classes)).micro
+            for fold, predicted in zip(inner_folds, predictions, strict=True)
+        ]
+        mean_scores.append(np.reshape(scores, (len(folds), -1)).mean(axis=1))
+    return np.argmax(mean_scores, axis=0)

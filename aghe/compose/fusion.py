@@ -1,12 +1,17 @@
-"""Joining pieces into one matrix: each centred and scaled to its share of the variance, and perhaps reduced."""
+"""Joining pieces into one matrix: each centred and scaled to its share of the variance, and perhaps reduced.
+
+The fitted state has "pieces" (the name, width and scale of each), "mean.<name>" for each piece, and where the
+result is reduced, "axes": (the pieces' total width, dim).
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from aghe.compute.linalg import centre_and_scale, principal_axes, sample_rows
+from aghe.compute.linalg import principal_axes, sample_rows
 from aghe.compute.matrix import MaskedMatrix
+from aghe.compute.scaling import Scaler
 from aghe.io.state import State
 
 ROWS_AT_ONCE = 65_536
@@ -14,8 +19,10 @@ ROWS_AT_ONCE = 65_536
 
 @dataclass(frozen=True)
 class Piece:
+    """A named `matrix`, (nodes, any width). `share` is its part of the joined variance, relative to other pieces'."""
+
     name: str
-    block: MaskedMatrix
+    matrix: MaskedMatrix
     share: float = 1.0
 
 
@@ -24,54 +31,77 @@ Pieces = Callable[[], Iterable[Piece]]
 
 
 def fit_fusion(pieces: Pieces, dim: int | None, seed: int, scaled: bool = True, flatten: float = 0) -> State:
-    """If `scaled`, the result has a total variance of 1. A missing row stands at its piece's mean.
+    """Fit the state that `fuse` takes.
 
-    `flatten` divides each axis by that power of its variance, so that the first few do not decide every distance.
+    Args:
+        pieces: Makes the pieces, all with the same rows.
+        dim: The number of principal axes to keep. None keeps the pieces side by side.
+        seed: Samples the rows where they are many.
+        scaled: Whether pieces are scaled to their shares, and the result to a total variance of 1, or only centred.
+        flatten: Each axis is divided by this power of its variance, so that the first few do not decide every distance.
     """
     state: State = {"pieces": []}
     samples = []
     for piece in pieces():
-        values, present = piece.block.values, piece.block.present
-        known = np.flatnonzero(present)
-        mean, scale = centre_and_scale(values[known[sample_rows(len(known), seed)]])
-        state["pieces"].append(
-            {"name": piece.name, "width": len(mean), "scale": scale * piece.share**0.5 if scaled else 1.0}
-        )
-        state[f"mean.{piece.name}"] = mean
-        rows = sample_rows(len(present), seed)
-        samples.append((values[rows] - mean) * (present[rows, None] * np.float32(state["pieces"][-1]["scale"])))
+        fitted = Scaler.fit(piece.matrix, seed)
+        scaler = Scaler(fitted.mean, fitted.scale * piece.share**0.5 if scaled else 1.0)
+        state["pieces"].append({"name": piece.name, "width": len(scaler.mean), "scale": scaler.scale})
+        state[f"mean.{piece.name}"] = scaler.mean
+        samples.append(scaler.transform(piece.matrix, sample_rows(len(piece.matrix.values), seed)))
     if not samples:
         return state
-    variance = sum(float(np.square(sample).sum(dtype=np.float64)) for sample in samples) / len(samples[0])
-    if dim is not None:
-        joined = np.hstack(samples)
-        axes = principal_axes(joined, dim, seed)
-        spreads = np.square(joined @ axes).mean(axis=0, dtype=np.float64)
-        factors = (spreads / (spreads.max(initial=0) or 1) + 1e-4) ** -flatten
-        axes, variance = (axes * factors).astype(np.float32), float(spreads @ factors**2)
-        # A type with little content still gets the width that was asked for.
-        state["axes"] = np.pad(axes, [(0, 0), (0, dim - axes.shape[1])])
-    for entry in state["pieces"]:
-        entry["scale"] /= variance**0.5 if scaled and variance else 1
+
+    if dim is None:
+        variance = sum(float(np.square(sample).sum(dtype=np.float64)) for sample in samples) / len(samples[0])
+    else:
+        state["axes"], variance = _fit_axes(np.hstack(samples), dim, flatten, seed)
+    if scaled and variance:
+        for entry in state["pieces"]:
+            entry["scale"] /= variance**0.5
     return state
 
 
+def _fit_axes(sample: np.ndarray, dim: int, flatten: float, seed: int) -> tuple[np.ndarray, float]:
+    """The flattened principal axes, (columns, dim), and the sample's total variance along them."""
+    axes = principal_axes(sample, dim, seed)
+    variances = np.square(sample @ axes).mean(axis=0, dtype=np.float64)
+    largest = variances.max(initial=0) or 1
+    factors = (variances / largest + 1e-4) ** -flatten
+    flattened = (axes * factors).astype(np.float32)
+    # A type with little content still gets the width that was asked for.
+    padded = np.pad(flattened, [(0, 0), (0, dim - axes.shape[1])])
+    return padded, float(variances @ factors**2)
+
+
 def fuse(state: State, pieces: Pieces, rows: int) -> MaskedMatrix:
+    """The joined matrix, (rows, width). A row is present if it is in any piece, and stands at the mean of the others.
+
+    Args:
+        state: From `fit_fusion`.
+        pieces: Makes the pieces. One that the state does not know is passed over.
+        rows: The number of rows of each piece.
+    """
+    scalers = {}
+    columns = {}
+    total_width = 0
+    for entry in state["pieces"]:
+        name = entry["name"]
+        scalers[name] = Scaler(state[f"mean.{name}"], entry["scale"])
+        columns[name] = slice(total_width, total_width + entry["width"])
+        total_width += entry["width"]
+
     axes = state.get("axes")
-    starts = np.cumsum([0, *(entry["width"] for entry in state["pieces"])])
-    result = np.zeros((rows, starts[-1] if axes is None else axes.shape[1]), np.float32)
+    values = np.zeros((rows, total_width if axes is None else axes.shape[1]), np.float32)
     present = np.zeros(rows, bool)
-    places = {entry["name"]: (entry, start) for entry, start in zip(state["pieces"], starts, strict=False)}
-    for piece in (piece for piece in pieces() if piece.name in places):
-        entry, start = places[piece.name]
-        columns = slice(start, start + entry["width"])
-        present |= piece.block.present
+    for piece in pieces():
+        if piece.name not in scalers:
+            continue
+        present |= piece.matrix.present
         for first in range(0, rows, ROWS_AT_ONCE):
             span = slice(first, first + ROWS_AT_ONCE)
-            scaled = piece.block.values[span] - state[f"mean.{piece.name}"]
-            scaled *= piece.block.present[span, None] * np.float32(entry["scale"])
+            scaled = scalers[piece.name].transform(piece.matrix, span)
             if axes is None:
-                result[span, columns] = scaled
+                values[span, columns[piece.name]] = scaled
             else:
-                result[span] += scaled @ axes[columns]
-    return MaskedMatrix(result, present)
+                values[span] += scaled @ axes[columns[piece.name]]
+    return MaskedMatrix(values, present)

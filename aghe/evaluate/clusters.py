@@ -1,7 +1,8 @@
 """k-means on the directions of the vectors, how good its clusters are, and what they hold."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Iterable
+from typing import TypedDict
 
 import numpy as np
 
@@ -15,83 +16,131 @@ TRIED_COUNTS = (4, 8, 16, 32)
 FIT_ROWS = 20_000
 JUDGED_ROWS = 2000
 ROWS_AT_ONCE = 65_536
+TYPICAL_MEMBERS = 5
+TELLING_WORDS = 6
+MIN_LIFT = 1.3  # How many times as common in a cluster as overall a word must be to tell of it.
 
 
-def fit_centres(block: MaskedMatrix, count: int | None, seed: int) -> np.ndarray:
-    """Without a `count`, the one with the best silhouette."""
+class ClusterScores(TypedDict):
+    """`nmi` and `ari` compare the clusters with the labels, if there are any."""
+
+    silhouette: float | None
+    nmi: float | None
+    ari: float | None
+
+
+class ClusterDescription(TypedDict):
+    cluster: int
+    size: int
+    typical: list[str]  # The names of the members nearest its centre.
+    words: list[str]  # The words that set it apart.
+
+
+def fit_centres(vectors: MaskedMatrix, count: int | None, seed: int) -> np.ndarray:
+    """The centres, (clusters, width), of `count` clusters; without a `count`, of the one with the best silhouette."""
     from sklearn.cluster import KMeans
 
-    rows = np.flatnonzero(block.present)
-    points = unit_rows(block.values[rows[sample_rows(len(rows), seed, FIT_ROWS)]])
-    few = points[sample_rows(len(points), seed, JUDGED_ROWS)]
-    distinct = len(np.unique(few.round(4), axis=0))
+    present = np.flatnonzero(vectors.present)
+    points = unit_rows(vectors.values[present[sample_rows(len(present), seed, FIT_ROWS)]])
+    sample = points[sample_rows(len(points), seed, JUDGED_ROWS)]
+    distinct = len(np.unique(sample.round(4), axis=0))
     if count is None:
-        options = [k for k in TRIED_COUNTS if k <= distinct / 4] or [min(2, distinct)]
-        count = (
-            max(options, key=lambda k: _silhouette(few, KMeans(k, random_state=seed).fit_predict(few)) or 0)
-            if options[1:]
-            else options[0]
-        )
+        count = _best_count(sample, distinct, seed)
     if count > distinct:
         raise AgheError(f"{count} clusters need as many distinct vectors, and there are {distinct}.")
-    return (
-        KMeans(count, n_init=4, random_state=seed).fit(points).cluster_centers_
-        if count
-        else np.zeros((0, points.shape[1]))
-    )
+    if count == 0:
+        return np.zeros((0, points.shape[1]))
+    return KMeans(count, n_init=4, random_state=seed).fit(points).cluster_centers_
 
 
-def assign(block: MaskedMatrix, centres: np.ndarray) -> np.ndarray:
-    """Each node's nearest centre, or -1 for a node with no vector."""
-    clusters = np.full(len(block.present), -1, np.int32)
-    for start in range(0, len(clusters) if len(centres) else 0, ROWS_AT_ONCE):
+def _best_count(points: np.ndarray, distinct: int, seed: int) -> int:
+    from sklearn.cluster import KMeans
+
+    def silhouette(count: int) -> float:
+        return _silhouette(points, KMeans(count, random_state=seed).fit_predict(points)) or 0
+
+    options = [count for count in TRIED_COUNTS if count <= distinct / 4]
+    if not options:
+        return min(2, distinct)
+    if len(options) == 1:
+        return options[0]
+    return max(options, key=silhouette)
+
+
+def assign(vectors: MaskedMatrix, centres: np.ndarray) -> np.ndarray:
+    """The number of the nearest of the `centres` for each node, (nodes,), or -1 for a node with no vector."""
+    clusters = np.full(len(vectors.present), -1, np.int32)
+    if not len(centres):
+        return clusters
+    squared_lengths = (centres**2).sum(axis=1)
+    for start in range(0, len(clusters), ROWS_AT_ONCE):
         span = slice(start, start + ROWS_AT_ONCE)
-        clusters[span] = (2 * unit_rows(block.values[span]) @ centres.T - (centres**2).sum(axis=1)).argmax(axis=1)
-    return np.where(block.present, clusters, -1)
+        closeness = 2 * unit_rows(vectors.values[span]) @ centres.T - squared_lengths
+        clusters[span] = closeness.argmax(axis=1)
+    return np.where(vectors.present, clusters, -1)
 
 
-def judge(block: MaskedMatrix, clusters: np.ndarray, nodes: Nodes, seed: int) -> dict[str, Any]:
+def judge(vectors: MaskedMatrix, clusters: np.ndarray, nodes: Nodes, seed: int) -> ClusterScores:
+    """Score the `clusters` that `assign` gave the nodes. `seed` samples the nodes for the silhouette."""
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-    rows = np.flatnonzero(clusters >= 0)
-    few = rows[sample_rows(len(rows), seed, JUDGED_ROWS)]
-    scores = {"silhouette": _silhouette(unit_rows(block.values[few]), clusters[few]), "nmi": None, "ari": None}
-    if nodes.labels and len(rows := rows[nodes.labels.known[rows]]):
-        # For multi-label, each set of labels counts as a class.
-        truth = np.unique(nodes.labels.values[rows], axis=0, return_inverse=True)[1].ravel()
-        scores |= {
-            "nmi": float(normalized_mutual_info_score(truth, clusters[rows])),
-            "ari": float(adjusted_rand_score(truth, clusters[rows])),
-        }
-    return scores
+    clustered = np.flatnonzero(clusters >= 0)
+    sample = clustered[sample_rows(len(clustered), seed, JUDGED_ROWS)]
+    silhouette = _silhouette(unit_rows(vectors.values[sample]), clusters[sample])
+    if nodes.labels is None or not nodes.labels.known[clustered].any():
+        return ClusterScores(silhouette=silhouette, nmi=None, ari=None)
+
+    labelled = clustered[nodes.labels.known[clustered]]
+    # For multi-label, each set of labels counts as a class.
+    _, classes = np.unique(nodes.labels.values[labelled], axis=0, return_inverse=True)
+    return ClusterScores(
+        silhouette=silhouette,
+        nmi=float(normalized_mutual_info_score(classes.ravel(), clusters[labelled])),
+        ari=float(adjusted_rand_score(classes.ravel(), clusters[labelled])),
+    )
 
 
 def _silhouette(points: np.ndarray, clusters: np.ndarray) -> float | None:
     from sklearn.metrics import silhouette_score
 
-    return float(silhouette_score(points, clusters)) if 1 < len(set(clusters)) < len(points) else None
+    if not 1 < len(set(clusters)) < len(points):
+        return None
+    return float(silhouette_score(points, clusters))
 
 
 def describe(
-    block: MaskedMatrix, clusters: np.ndarray, centres: np.ndarray, nodes: Nodes, seed: int
-) -> list[dict[str, Any]]:
-    """For each cluster, the members nearest its centre and the words that set it apart."""
+    vectors: MaskedMatrix, clusters: np.ndarray, centres: np.ndarray, nodes: Nodes, seed: int
+) -> list[ClusterDescription]:
+    """What each of the `clusters` from `assign` holds, judged on a sample of the nodes that `seed` draws."""
     rows = sample_rows(len(clusters), seed, FIT_ROWS)
     documents = [{word for word in words(text) if not word.isdigit()} for text in nodes.words(rows)]
-    everywhere, described = Counter(word for document in documents for word in document), []
+    overall = _document_counts(documents)
+
+    descriptions = []
     for number, centre in enumerate(centres):
-        members = np.flatnonzero(clusters[rows] == number)
-        inside = Counter(word for member in members for word in documents[member])
-        lift = {
-            word: count / len(members) * len(rows) / everywhere[word] for word, count in inside.items() if count > 1
-        }
-        telling = sorted(
-            (word for word in lift if lift[word] > 1.3),
-            key=lambda word: (-inside[word] * np.log(lift[word]) ** 2, word),
+        in_cluster = np.flatnonzero(clusters[rows] == number)
+        members = rows[in_cluster]
+        nearest_first = np.argsort(-unit_rows(vectors.values[members]) @ centre)
+        own_documents = [documents[position] for position in in_cluster]
+        description = ClusterDescription(
+            cluster=number,
+            size=int((clusters == number).sum()),
+            typical=nodes.names.take(members[nearest_first[:TYPICAL_MEMBERS]]).to_pylist(),
+            words=_telling_words(own_documents, overall, len(documents)),
         )
-        typical = rows[members[np.argsort(-unit_rows(block.values[rows[members]]) @ centre)[:5]]]
-        size = int((clusters == number).sum())
-        described.append(
-            {"cluster": number, "size": size, "typical": nodes.names.take(typical).to_pylist(), "words": telling[:6]}
-        )
-    return described
+        descriptions.append(description)
+    return descriptions
+
+
+def _document_counts(documents: Iterable[set[str]]) -> Counter[str]:
+    return Counter(word for document in documents for word in document)
+
+
+def _telling_words(documents: list[set[str]], overall: Counter[str], all_documents: int) -> list[str]:
+    """The words that are both common in a cluster's `documents`, and commoner there than `overall`."""
+    strength = {}
+    for word, count in _document_counts(documents).items():
+        lift = count / len(documents) * all_documents / overall[word]
+        if count > 1 and lift > MIN_LIFT:
+            strength[word] = count * np.log(lift) ** 2
+    return sorted(strength, key=lambda word: (-strength[word], word))[:TELLING_WORDS]

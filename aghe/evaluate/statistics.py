@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -10,6 +10,28 @@ from scipy.special import stdtr, stdtrit
 SIGNIFICANCE = 0.05
 CORRECTED = "paired t-test over folds, corrected for their overlap (Nadeau and Bengio)"
 OVER_NODES = "paired t-test over test nodes"
+NORMAL = "The fold scores are consistent with a normal distribution, so their mean and deviation sum them up fairly."
+NOT_NORMAL = "The fold scores do not look normally distributed, so read them as well as their mean and deviation."
+
+
+class PairedTest(TypedDict):
+    """Whether a mean `difference` between two results is more than chance."""
+
+    difference: float
+    interval: list[float] | None
+    p: float
+    p_holm: float  # Allows for the number of tests made together.
+    significant: bool
+    test: str
+
+
+class Normality(TypedDict):
+    """The Shapiro-Wilk test of the folds' scores. `normality` is its verdict in words."""
+
+    shapiro_w: float | None
+    shapiro_p: float | None
+    looks_normal: bool | None
+    normality: str
 
 
 @dataclass(frozen=True)
@@ -26,57 +48,71 @@ class Sample:
         return Sample(self.values - other.values, self.overlap)
 
     @property
-    def error(self) -> float:
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+    @property
+    def standard_error(self) -> float:
         count = len(self.values)
-        return float(np.sqrt(self.values.var(ddof=1) * (1 / count + self.overlap))) if count > 1 else np.inf
+        if count < 2:
+            return np.inf
+        return float(np.sqrt(self.values.var(ddof=1) * (1 / count + self.overlap)))
 
     def interval(self) -> list[float] | None:
-        """With 95% confidence."""
+        """The lowest and highest mean, with 95% confidence. One value gives no interval."""
         if len(self.values) < 2:
             return None
-        reach = self.error * float(stdtrit(len(self.values) - 1, 1 - SIGNIFICANCE / 2))
-        return [float(self.values.mean()) - reach, float(self.values.mean()) + reach]
+        critical_t = float(stdtrit(len(self.values) - 1, 1 - SIGNIFICANCE / 2))
+        margin = self.standard_error * critical_t
+        return [self.mean - margin, self.mean + margin]
 
     def p_value(self) -> float:
         """Two-sided, against a mean of 0."""
-        size = abs(float(self.values.mean()))
-        if size < 1e-12 or len(self.values) < 2:
+        if abs(self.mean) < 1e-12 or len(self.values) < 2:
             return 1.0
-        return float(2 * stdtr(len(self.values) - 1, -size / self.error)) if self.error else 0.0
+        if self.standard_error == 0:
+            return 0.0
+        t = abs(self.mean) / self.standard_error
+        return float(2 * stdtr(len(self.values) - 1, -t))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """The `p_values` of one family of tests, in their order, corrected for their number (Holm 1979)."""
     order = np.argsort(p_values, kind="stable")
-    stepped = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
-    return np.minimum(stepped, 1)[np.argsort(order)].tolist()
+    tests_left = np.arange(len(order), 0, -1)
+    corrected = np.maximum.accumulate(np.asarray(p_values)[order] * tests_left)
+    return np.minimum(corrected, 1)[np.argsort(order)].tolist()
 
 
-def paired_tests(differences: Sequence[Sample]) -> list[dict[str, Any]]:
-    """One family of tests: `p_holm` allows for their number."""
+def paired_tests(differences: Sequence[Sample]) -> list[PairedTest]:
+    """A test for each of the `differences`, which are one family. Each is one result's sample less another's."""
     p_values = [difference.p_value() for difference in differences]
     return [
-        {
-            "difference": float(difference.values.mean()),
-            "interval": difference.interval(),
-            "p": p_value,
-            "p_holm": corrected,
-            "significant": corrected < SIGNIFICANCE,
-            "test": CORRECTED if difference.overlap else OVER_NODES,
-        }
+        PairedTest(
+            difference=difference.mean,
+            interval=difference.interval(),
+            p=p_value,
+            p_holm=corrected,
+            significant=corrected < SIGNIFICANCE,
+            test=CORRECTED if difference.overlap else OVER_NODES,
+        )
         for difference, p_value, corrected in zip(differences, p_values, holm(p_values), strict=True)
     ]
 
 
-def normality(scores: np.ndarray) -> dict[str, Any]:
-    if len(scores) < 3 or np.ptp(scores) < 1e-12:
-        cause = "fewer than three scores" if len(scores) < 3 else "all scores are equal"
-        return {"shapiro_w": None, "shapiro_p": None, "looks_normal": None, "normality": f"Not tested: {cause}."}
+def normality(scores: np.ndarray) -> Normality:
+    """Whether the folds' `scores` look normally distributed."""
+    if len(scores) < 3:
+        return _not_tested("fewer than three scores")
+    if np.ptp(scores) < 1e-12:
+        return _not_tested("all scores are equal")
     from scipy.stats import shapiro
 
     statistic, p_value = map(float, shapiro(scores))
-    verdict = (
-        "The fold scores are consistent with a normal distribution, so their mean and deviation sum them up fairly."
-        if p_value >= SIGNIFICANCE
-        else "The fold scores do not look normally distributed, so read them as well as their mean and deviation."
-    )
-    return {"shapiro_w": statistic, "shapiro_p": p_value, "looks_normal": p_value >= SIGNIFICANCE, "normality": verdict}
+    looks_normal = p_value >= SIGNIFICANCE
+    verdict = NORMAL if looks_normal else NOT_NORMAL
+    return Normality(shapiro_w=statistic, shapiro_p=p_value, looks_normal=looks_normal, normality=verdict)
+
+
+def _not_tested(cause: str) -> Normality:
+    return Normality(shapiro_w=None, shapiro_p=None, looks_normal=None, normality=f"Not tested: {cause}.")

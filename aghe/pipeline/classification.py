@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from aghe.classify.folds import CrossValidation, Protocol
+from aghe.classify.folds import CrossValidation, FoldProtocol
 from aghe.errors import AgheError, some
 from aghe.evaluate.scores import score
 from aghe.evaluate.statistics import Sample, paired_tests
@@ -24,7 +24,7 @@ Row = dict[str, Any]
 def evaluate_labels(
     job: Job,
     contenders: Sequence[Contender],
-    protocols: Sequence[Protocol],
+    protocols: Sequence[FoldProtocol],
     seed: int,
     seeds: Sequence[int],
     ablate: bool,

@@ -19,7 +19,7 @@ from aghe.pipeline.walks import WALKS, walks_key, walks_result
 from aghe.store.workspace import Result
 
 if TYPE_CHECKING:
-    from aghe.compose.blocks import Composer
+    from aghe.compose.inputs import CompositionInputs
 
 MAX_DIM = 4096
 
@@ -86,8 +86,8 @@ class Plan:
     def key(self) -> str:
         return self.job.workspace.key("embedding", [self.settings(), self.job.structure, self.inputs()])
 
-    def composer(self) -> "Composer":
-        from aghe.compose.blocks import Composer, Ingredients
+    def composer(self) -> "CompositionInputs":
+        from aghe.compose.inputs import CompositionInputs
 
         job = self.job
         nodes, edges = (
@@ -97,13 +97,13 @@ class Plan:
             {name: MaskedMatrix.load(walks_result(job).folder / name) for name in job.graph.nodes} if self.walks else {}
         )
         job.runtime.limit_numba_threads()
-        return Composer(
-            job.graph, Ingredients(nodes, edges, vectors, {p.space: p.modality for p in self.parts}), job.recipe
+        return CompositionInputs(
+            job.graph, job.recipe, nodes, edges, vectors, {p.space: p.modality for p in self.parts}
         )
 
     def compose(self, folder: Path, fitted: Path | None = None) -> dict[str, Any]:
         """Write each type's vectors and fitted state. With `fitted`, the state in that folder is used instead."""
-        from aghe.compose.compose import JOINED, SCALERS, compose
+        from aghe.compose.compose import JOINED, SCALERS, compose, notes_on
 
         job, blocks, composer = self.job, self.blocks, self.composer()
         info: dict[str, Any] = {"dims": {}, "empty": {}, "pieces": {}, "notes": []}
@@ -121,10 +121,7 @@ class Plan:
             info["dims"][name], info["empty"][name] = block.values.shape[1], int((~block.present).sum())
             del block  # It may be gigabytes, and the next type needs the room.
             info["pieces"][name] = {step: [piece["name"] for piece in states[step]["pieces"]] for step in blocks}
-            info["notes"] += [
-                f"{name}: {step} is skipped, as {_lacking(step)}" for step in blocks if not states[step]["pieces"]
-            ]
-            info["notes"] += filter(None, [composer.tensor_paths(name).note] if "sehgnn" in blocks else [])
+            info["notes"] += notes_on(composer, blocks, name, states)
         if "full" in blocks:
             found = {"features": any(part.kind == "nodes" for part in self.parts), "metapath": bool(job.graph.edges)}
             info["notes"] += [f"full goes without {step}, as {_lacking(step)}" for step in found if not found[step]]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from aghe.classify.folds import CrossValidation, GivenSplit, HoldOut, OwnFolds, Protocol
-from aghe.classify.predictions import CLASSIFIERS
+from aghe.classify.folds import CrossValidation, FoldProtocol, GivenSplit, HoldOut, OwnFolds
+from aghe.classify.registry import CLASSIFIERS
 from aghe.errors import AgheError, check_choice
 from aghe.io.tables.dates import parse_dates
 from aghe.pipeline.classification import evaluate_labels
@@ -72,8 +72,8 @@ def fold_seed(job: Job, seed: int | None) -> int:
     return job.recipe.seed if seed is None else seed
 
 
-def protocols(job: Job, cv: Any, holdout: float | None, split: str | None) -> list[Protocol]:
-    found: list[Protocol] = [] if holdout is None else [HoldOut(holdout)]
+def protocols(job: Job, cv: Any, holdout: float | None, split: str | None) -> list[FoldProtocol]:
+    found: list[FoldProtocol] = [] if holdout is None else [HoldOut(holdout)]
     if split is not None:
         check_choice("split for labels", split, ["given"])
         found.append(GivenSplit(tuple(job.recipe.evaluate.given_seeds), job.recipe.evaluate.validation))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aghe import __version__
+from aghe.compose.composition import make_block
 from aghe.compute.matrix import MaskedMatrix
 from aghe.compute.memory import check_disk
 from aghe.errors import AgheError, check_choice
@@ -145,7 +146,8 @@ def _benchmark(job: Job, options: Options) -> tuple[Job, Benchmark]:
 
 
 def _tensors(job: Job, node_type: str) -> Iterator[tuple[str, MaskedMatrix]]:
-    return ((piece.name, piece.block) for piece in Plan.of(job, "sehgnn", None).composer().pieces("sehgnn", node_type))
+    pieces = make_block("sehgnn", job.recipe).pieces(Plan.of(job, "sehgnn", None).composer(), node_type, {})
+    return ((piece.name, piece.matrix) for piece in pieces)
 
 
 def _flags(job: Job, node_type: str, embedding: Embedding) -> Mapping[str, np.ndarray]:

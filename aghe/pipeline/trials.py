@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from aghe.classify import classify
-from aghe.classify.folds import CrossValidation, Fold, HoldOut, Protocol, sampled
-from aghe.classify.predictions import ENSEMBLE, Predictions, majority, soft_vote
+from aghe.classify.folds import CrossValidation, Fold, FoldProtocol, HoldOut, sampled
+from aghe.classify.predictions import Predictions, majority, soft_vote
+from aghe.classify.registry import ENSEMBLE
 from aghe.compose.composition import FUSED
 from aghe.compute.matrix import MaskedMatrix
 from aghe.errors import AgheError
@@ -85,7 +86,7 @@ class Trial:
 
     job: Job
     node_type: str
-    protocol: Protocol
+    protocol: FoldProtocol
     seed: int
 
     @cached_property
@@ -106,7 +107,7 @@ class Trial:
     def key(self, kind: str, *more: Any) -> str:
         targets = self.job.outline["nodes"][self.node_type]["targets"]
         return self.job.workspace.key(
-            kind, [self.node_type, targets, repr(self.protocol), self.seed, self.sample, *more]
+            kind, [self.node_type, targets, self.protocol.key(), self.seed, self.sample, *more]
         )
 
     def result(self, contender: Contender) -> Result:

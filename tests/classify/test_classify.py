@@ -8,11 +8,13 @@ from sklearn.metrics import f1_score
 from sklearn.svm import SVC
 
 from aghe import AgheError
-from aghe.classify.classify import Problem, classify
+from aghe.classify.classify import classify
+from aghe.classify.f1 import f1_scores
 from aghe.classify.folds import CrossValidation, Fold, GivenSplit, HoldOut
 from aghe.classify.predictions import Predictions, soft_vote
+from aghe.classify.problem import Problem
 from aghe.compute.runtime import Runtime
-from aghe.evaluate.scores import f1_scores, score
+from aghe.evaluate.scores import score
 from aghe.evaluate.statistics import normality
 from aghe.graph.graph import Graph
 from aghe.recipe.load import locate, read_recipe, validate, with_overrides

@@ -5,9 +5,10 @@ from helpers import QUICK_SEHGNN, graph_of, nodes
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aghe.classify.classify import Problem, classify
+from aghe.classify.classify import classify
 from aghe.classify.folds import Fold
-from aghe.classify.sehgnn import inputs
+from aghe.classify.problem import Problem
+from aghe.classify.sehgnn import diagonal, inputs
 from aghe.classify.sehgnn.network import Network
 from aghe.compose.tensors import select_paths
 from aghe.compute.matrix import MaskedMatrix
@@ -30,7 +31,9 @@ def planted(labels=CLASSES):
     )
     noise = MaskedMatrix(rng.normal(size=(300, 4)).astype(np.float32), np.ones(300, bool))
     return Problem(
-        Graph({**graph.nodes, "film": nodes(300, labels)}, graph.edges), "film", spaces={"film": {"film.x": noise}}
+        Graph({**graph.nodes, "film": nodes(300, labels)}, graph.edges),
+        "film",
+        feature_blocks={"film": {"film.x": noise}},
     )
 
 
@@ -74,14 +77,14 @@ def test_the_early_stopping_nodes_labels_are_not_propagated(monkeypatch):
 
 @given(st.integers(0, 999))
 def test_label_tensors_equal_the_dense_product_without_its_diagonal(seed):
-    rng, inputs.ENTRIES_AT_ONCE = np.random.default_rng(seed), 20
+    rng, diagonal.ENTRIES_AT_ONCE = np.random.default_rng(seed), 20
     links = {name: np.unique(rng.integers(6, size=(10, 2)), axis=0) for name in ("stars", "cites")}
     graph = graph_of(
         {"film": 6, "actor": 6}, stars=("film", "actor", links["stars"]), cites=("film", "film", links["cites"])
     )
     known = np.eye(3)[rng.integers(3, size=6)] * (rng.random((6, 1)) < 0.7)
-    tensors = inputs.Inputs(graph, "film", {}, SehgnnSettings(label_hops=4, max_paths=40), 0, []).labels(known)
-    inputs.ENTRIES_AT_ONCE = 20_000_000
+    tensors = inputs.Inputs(graph, "film", {}, SehgnnSettings(label_hops=4, max_paths=40), 0).labels(known)
+    diagonal.ENTRIES_AT_ONCE = 20_000_000
     steps = {step.name: graph.adjacency(step).toarray().astype(float) for step in graph.schema.steps}
     for name, tensor in tensors.items():
         product = np.eye(6)

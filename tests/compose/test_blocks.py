@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aghe.compose.agreement import fit_agreement
-from aghe.compose.blocks import Composer, Ingredients
 from aghe.compose.compose import compose
-from aghe.compose.composition import BLOCKS
+from aghe.compose.composition import BLOCKS, make_block
+from aghe.compose.inputs import CompositionInputs
 from aghe.compose.propagate import peer_mean
 from aghe.compute.matrix import MaskedMatrix
 from aghe.recipe.load import locate, read_recipe, validate, with_overrides
@@ -15,18 +15,18 @@ from aghe.recipe.load import locate, read_recipe, validate, with_overrides
 SIZES = {"film": 7, "actor": 5, "agent": 3}
 
 
-def composer(graph, features, walks=None, **settings):
+def inputs_of(graph, features, walks=None, **settings):
     recipe = validate(with_overrides(read_recipe(locate("imdb")), settings))
-    spaces = {name: {f"{name}.x": block} for name, block in features.items()}
-    return Composer(graph, Ingredients(spaces, {}, walks or {}, {}), recipe)
+    blocks = {name: {f"{name}.x": block} for name, block in features.items()}
+    return CompositionInputs(graph, recipe, node_features=blocks, walk_vectors=walks or {})
 
 
 def whole(values):
     return MaskedMatrix(np.array(values, np.float32), np.ones(len(values), bool))
 
 
-def pieces(composer, block, node_type):
-    return {piece.name: piece.block for piece in composer.pieces(block, node_type)}
+def pieces(inputs, block, node_type):
+    return {piece.name: piece.matrix for piece in make_block(block, inputs.recipe).pieces(inputs, node_type, {})}
 
 
 def random_graph(rng, density, complete):
@@ -51,14 +51,14 @@ def test_tensors_equal_the_product_of_row_normalised_matrices(seed, density, nod
     rng = np.random.default_rng(seed)
     graph, dense = random_graph(rng, density, complete=True)
     features = {name: whole(rng.normal(size=(count, 3))) for name, count in SIZES.items()}
-    tensors = pieces(composer(graph, features, **{"sehgnn.hops": 3}), "sehgnn", node_type)
+    tensors = pieces(inputs_of(graph, features, **{"sehgnn.hops": 3}), "sehgnn", node_type)
     assert len(tensors) == 1 + len(list(graph.schema.paths_from(node_type, 3, SIZES)))
     for name, tensor in tensors.items():
-        path, _, space = name.rpartition(":")
+        path, _, block = name.rpartition(":")
         product = np.eye(SIZES[node_type])
         for step in filter(None, path.split(">")):
             product = product @ row_normalised(dense[step])
-        np.testing.assert_allclose(tensor.values, product @ features[space[:-2]].values, atol=1e-5)
+        np.testing.assert_allclose(tensor.values, product @ features[block[:-2]].values, atol=1e-5)
 
 
 @given(st.integers(0, 10_000), st.floats(0, 0.5))
@@ -67,19 +67,19 @@ def test_missing_rows_take_no_part_in_a_mean(seed, density):
     graph, dense = random_graph(rng, density, complete=False)
     present = rng.random(7) < 0.6
     films = MaskedMatrix.spread(rng.normal(size=(present.sum(), 3)), present)
-    tensor = pieces(composer(graph, {"film": films}), "sehgnn", "actor")["rev_stars:film.x"]
+    tensor = pieces(inputs_of(graph, {"film": films}), "sehgnn", "actor")["rev_stars:film.x"]
     np.testing.assert_allclose(tensor.values, row_normalised(dense["rev_stars"] * present) @ films.values, atol=1e-5)
     assert (tensor.present == (dense["rev_stars"] @ present > 0)).all()
 
 
 def test_agg_is_the_mean_of_a_node_and_its_neighbours():
     graph = graph_of({"film": 3, "actor": 2}, stars=("film", "actor", [(0, 0), (1, 0), (1, 1)]))
-    borrowing = composer(graph, {"film": whole([[0], [6], [9]])})
+    borrowing = inputs_of(graph, {"film": whole([[0], [6], [9]])})
     assert pieces(borrowing, "features", "actor")["film.x"].values.ravel().tolist() == [3, 6]
     assert pieces(borrowing, "agg", "film")["film.x"].values.ravel().tolist() == [1.5, 5, 9]
 
     two_spaces = pieces(
-        composer(graph, {"film": whole([[0], [6], [9]]), "actor": whole([[1, 1], [3, 5]])}), "agg", "film"
+        inputs_of(graph, {"film": whole([[0], [6], [9]]), "actor": whole([[1, 1], [3, 5]])}), "agg", "film"
     )
     assert two_spaces["film.x"].values.ravel().tolist() == [0, 6, 9]
     assert two_spaces["actor.x"].values.tolist() == [[1, 1], [2, 3], [0, 0]]
@@ -88,7 +88,7 @@ def test_agg_is_the_mean_of_a_node_and_its_neighbours():
 
 def test_metapath_averages_over_the_nodes_reached():
     graph = graph_of({"film": 2, "actor": 1}, stars=("film", "actor", [(0, 0), (1, 0)]))
-    walked = composer(graph, {}, {"film": whole([[0], [8]]), "actor": whole([[100]])})
+    walked = inputs_of(graph, {}, {"film": whole([[0], [8]]), "actor": whole([[100]])})
     assert pieces(walked, "metapath", "film")["metapath"].values.ravel().tolist() == [2, 6]
 
 
@@ -96,7 +96,7 @@ def test_metapath_averages_over_the_nodes_reached():
 def rich():
     rng = np.random.default_rng(0)
     walks = {name: whole(rng.normal(size=(count, 4)) / 1000) for name, count in SIZES.items()}
-    return composer(
+    return inputs_of(
         random_graph(rng, 0.2, complete=True)[0], {"film": whole(rng.normal(50, 1000, size=(7, 10)))}, walks
     )
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aghe.compose.metapath2vec import metapath2vec
-from aghe.compose.random import alias_tables
-from aghe.compose.skipgram import _plan_tile
-from aghe.compose.walks import Walker
+from aghe.compose.metapath2vec.random import alias_tables
+from aghe.compose.metapath2vec.skipgram import _plan_tile
+from aghe.compose.metapath2vec.walks import Walker
 from aghe.compute.runtime import Runtime
 from aghe.recipe.settings import MetapathSettings
 

@@ -81,7 +81,7 @@ def test_xgboost_asked_for_a_gpu_still_learns_without_one(monkeypatch):
 
 def test_the_triton_tile_is_the_gradient_of_skip_grams_loss():
     pytest.importorskip("triton")
-    from aghe.compose.skipgram_triton import differences
+    from aghe.compose.metapath2vec.skipgram_triton import differences
 
     rng, rate, window, negatives = np.random.default_rng(0), 0.1, 3, 2
     matrix, walk, pool = rng.normal(0, 0.3, (200, 48)), rng.integers(100, size=20), rng.integers(100, size=32)
@@ -113,7 +113,7 @@ def test_the_triton_kernel_finds_planted_groups():
 COMPILE = """
 import triton
 from triton.backends.compiler import GPUTarget
-from aghe.compose.skipgram_triton import LENGTH, MAX_DIM, POOL, tile
+from aghe.compose.metapath2vec.skipgram_triton import LENGTH, MAX_DIM, POOL, tile
 for capability, dim in ((86, MAX_DIM), (90, 48)):
     constants = dict(window=5, negatives=5, dim=dim, width=triton.next_power_of_2(dim), length=LENGTH, pool=POOL)
     types = dict(matrix="*fp32", rows="*i64", rates="*fp32", changes="*fp32") | dict.fromkeys(constants, "constexpr")

@@ -1,160 +1,160 @@
-"""Fitting SeHGNN on one fold, in one or more stages."""
+"""Training one SeHGNN network, with early stopping."""
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import nn
 
-from aghe.classify.folds import Fold
-from aghe.classify.predictions import Predictions
-from aghe.classify.sehgnn.inputs import Inputs
 from aghe.classify.sehgnn.network import Network
 from aghe.compute.gpu import Backward, shrinking
-from aghe.compute.linalg import sample_rows
 from aghe.compute.runtime import Runtime
 from aghe.encode.training import mixed_precision, seeded
-from aghe.evaluate.scores import f1_scores
-from aghe.graph.graph import Labels
+from aghe.recipe.settings import SehgnnSettings
 
 ROWS_AT_ONCE = 2048
-MAX_VALIDATION_ROWS = 20_000
 AVERAGE_OVER = 20  # Steps. The weights that are scored and kept are a running mean.
-THRESHOLDS = np.linspace(0.2, 0.6, 21)
 
 
 @dataclass(frozen=True)
-class Trained:
+class Supervision:
+    """What a network learns from.
+
+    Attributes:
+        targets: 1 for each class that a node has, (nodes, classes).
+        weights: How much each node counts in the loss, (nodes,). Nodes with 0 are not trained on.
+        validation_rows: The nodes that say when to stop.
+        validation_targets: Their classes, (validation rows, classes).
+    """
+
+    targets: np.ndarray
+    weights: np.ndarray
+    validation_rows: np.ndarray
+    validation_targets: np.ndarray
+    multilabel: bool
+
+
+@dataclass(frozen=True)
+class Model:
+    """A network with the `tensors` that it reads, each (nodes, its width), by metapath."""
+
     network: Network
     tensors: Mapping[str, np.ndarray]
     multilabel: bool
     device: torch.device
     epochs: int = 0
 
-    def batch(self, rows: np.ndarray) -> list[torch.Tensor]:
-        return [torch.from_numpy(tensor[rows]).to(self.device) for tensor in self.tensors.values()]
+    def batch(self, rows: np.ndarray, blank: str | None = None) -> list[torch.Tensor]:
+        """The network's input for those nodes. The tensor named by `blank` is set to its mean, which is zero."""
+        batch = {name: torch.from_numpy(tensor[rows]).to(self.device) for name, tensor in self.tensors.items()}
+        if blank is not None:
+            batch[blank] = 0 * batch[blank]
+        return list(batch.values())
 
-    def outputs(self, rows: np.ndarray, which: int = 0, blank: str | None = None) -> torch.Tensor:
-        """One of the network's three outputs. The tensor named by `blank` is set to its mean."""
+    def output(
+        self, name: Literal["logits", "fused", "attention"], rows: np.ndarray, blank: str | None = None
+    ) -> torch.Tensor:
+        """One of the network's `Outputs` for any number of nodes, on the CPU. `blank` is as for `batch`."""
 
-        def piece(rows: np.ndarray) -> np.ndarray:
-            batch = zip(self.tensors, self.batch(rows), strict=True)
+        def infer(batch_rows: np.ndarray) -> np.ndarray:
             with torch.inference_mode():
-                return self.network([0 * one if name == blank else one for name, one in batch])[which].cpu().numpy()
+                outputs = self.network(self.batch(batch_rows, blank))
+            return getattr(outputs, name).cpu().numpy()
 
         self.network.eval()
-        pieces = np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE))
-        return torch.from_numpy(np.concatenate([shrinking(piece, part) for part in pieces]))
+        batches = np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE))
+        return torch.from_numpy(np.concatenate([shrinking(infer, batch_rows) for batch_rows in batches]))
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
-        logits = self.outputs(rows)
-        return (logits.sigmoid() if self.multilabel else logits.softmax(dim=1)).numpy()
+        """(rows, classes)."""
+        logits = self.output("logits", rows)
+        probabilities = logits.sigmoid() if self.multilabel else logits.softmax(dim=1)
+        return probabilities.numpy()
 
-    def loss(self, logits: torch.Tensor, targets: np.ndarray) -> torch.Tensor:
-        """Of each row."""
-        wanted = torch.from_numpy(targets).to(logits.device)
-        if self.multilabel:
-            return nn.functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none").mean(dim=1)
-        return nn.functional.cross_entropy(logits, wanted, reduction="none")
-
-
-def fit_fold(
-    inputs: Inputs, labels: Labels, fold: Fold, runtime: Runtime
-) -> tuple[Predictions, dict[str, Any], Trained]:
-    """Only the labels of `fold.train` are propagated or trained on; those of `fold.validation` say when to stop."""
-    settings, count = inputs.settings, len(labels.values)
-    validation = fold.validation[sample_rows(len(fold.validation), 0, MAX_VALIDATION_ROWS)]
-    truth = np.zeros((count, len(labels.classes)), np.float32)
-    truth[fold.train], answers = labels.one_hot(fold.train), labels.one_hot(validation)
-    weights = np.zeros(count, np.float32)
-    weights[fold.train] = 1
-
-    known, targets, stage_weights, probabilities = truth, truth, weights, np.zeros_like(truth)
-    for stage in range(settings.stages):
-        tensors = inputs.features | (inputs.labels(known) if settings.label_hops else {})
-        seeds = np.random.SeedSequence([inputs.seed, fold.seed, stage]).generate_state(settings.members).tolist()
-        data = (tensors, labels.multilabel, (targets, stage_weights), (validation, answers))
-        members = [_train(inputs, *data, seed, runtime) for seed in seeds]
-        needed = np.arange(count) if stage + 1 < settings.stages else np.union1d(validation, fold.test)
-        probabilities[needed] = np.mean([member.probabilities(needed) for member in members], axis=0)
-        # The next stage propagates this one's beliefs, and trains on the surest of them too.
-        sureness = (
-            np.maximum(probabilities, 1 - probabilities).mean(axis=1)
-            if labels.multilabel
-            else probabilities.max(axis=1)
-        )
-        guesses = Labels(labels.classes, Predictions.likeliest(probabilities, labels.multilabel).labels).one_hot(
-            slice(None)
-        )
-        known, targets = (np.where(weights[:, None] > 0, truth, other) for other in (probabilities, guesses))
-        stage_weights = np.where(weights > 0, 1, sureness * (sureness > settings.confidence)).astype(np.float32)
-        stage_weights[validation] = 0
-
-    def validation_f1(threshold: float) -> float:
-        guessed = Predictions.likeliest(probabilities[validation], labels.multilabel, threshold)
-        return f1_scores(labels.values[validation], guessed.labels, len(labels.classes))[0]
-
-    # F1 over thresholds is jagged on a few hundred nodes, so its smoothed peak is taken.
-    curve = np.convolve([validation_f1(threshold) for threshold in THRESHOLDS], np.ones(5), "same")
-    threshold = float(THRESHOLDS[curve.argmax()]) if labels.multilabel else 0.5
-    details: dict[str, Any] = {"validation_micro_f1": validation_f1(threshold), "epochs": members[0].epochs}
-    details["metapaths"] = _what_mattered(members[0], validation[:500], answers[:500])
-    return Predictions.likeliest(probabilities[fold.test], labels.multilabel, threshold), details, members[0]
+    def mean_loss(self, rows: np.ndarray, targets: np.ndarray, blank: str | None = None) -> torch.Tensor:
+        """The cross-entropy against `targets` (rows, classes). `blank` is as for `batch`."""
+        return _cross_entropy(self.output("logits", rows, blank), targets, self.multilabel).mean()
 
 
-def _train(
-    inputs: Inputs,
-    tensors: Mapping[str, np.ndarray],
-    multilabel: bool,
-    training: tuple[np.ndarray, np.ndarray],
-    validation: tuple[np.ndarray, np.ndarray],
-    seed: int,
-    runtime: Runtime,
-) -> Trained:
-    """Returns the weights of the epoch with the lowest validation loss."""
-    settings, device, (targets, weights) = inputs.settings, runtime.torch_device(), training
-    with seeded(seed):
-        network = Network([tensor.shape[1] for tensor in tensors.values()], targets.shape[1], settings, seed).to(device)
-    model = Trained(copy.deepcopy(network), tensors, multilabel, device)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-    )
-
-    def batch_loss(batch: np.ndarray) -> torch.Tensor:
-        with mixed_precision(device, settings.precision):
-            logits = network(model.batch(batch))[0]
-        evenly = settings.smoothing / (2 if multilabel else targets.shape[1])
-        losses = model.loss(logits.float(), targets[batch] * (1 - settings.smoothing) + evenly)
-        return (losses * torch.from_numpy(weights[batch]).to(device)).mean()
-
-    rng, rows, backward = np.random.default_rng(seed), np.flatnonzero(weights), Backward(optimiser)
-    best_loss, best_epoch, best_weights, steps = np.inf, 0, model.network.state_dict(), 0
+def train(
+    tensors: Mapping[str, np.ndarray], supervision: Supervision, settings: SehgnnSettings, seed: int, runtime: Runtime
+) -> Model:
+    """A network trained on `tensors`, as it was after the epoch with the lowest validation loss."""
+    trainer = _Trainer(tensors, supervision, settings, seed, runtime.torch_device())
+    model = trainer.averaged
+    best_loss = np.inf
+    best_epoch = 0
+    best_weights = model.network.state_dict()
     for epoch in range(1, settings.epochs + 1):
-        for batch in np.array_split(rng.permutation(rows), -(-len(rows) // settings.batch)):
-            backward(batch_loss, batch)
-            optimiser.step()
-            steps += 1
-            with torch.no_grad():
-                for mean, current in zip(model.network.parameters(), network.parameters(), strict=True):
-                    mean.lerp_(current, 1 / min(steps, AVERAGE_OVER))
-        if (loss := float(model.loss(model.outputs(validation[0]), validation[1]).mean())) < best_loss:
-            best_loss, best_epoch, best_weights = loss, epoch, copy.deepcopy(model.network.state_dict())
+        trainer.run_epoch()
+        loss = float(model.mean_loss(supervision.validation_rows, supervision.validation_targets))
+        if loss < best_loss:
+            best_loss = loss
+            best_epoch = epoch
+            best_weights = copy.deepcopy(model.network.state_dict())
         elif epoch - best_epoch >= settings.patience:
             break
     model.network.load_state_dict(best_weights)
-    return Trained(model.network, tensors, multilabel, device, best_epoch)
+    return replace(model, epochs=best_epoch)
 
 
-def _what_mattered(trained: Trained, rows: np.ndarray, answers: np.ndarray) -> dict[str, dict[str, float]]:
-    """For each metapath, its share of the attention, and how much the validation loss rises without it."""
-    attention, base = trained.outputs(rows, which=2).mean(dim=0), trained.loss(trained.outputs(rows), answers).mean()
-    return {
-        name: {
-            "attention": float(share),
-            "loss_without": float(trained.loss(trained.outputs(rows, blank=name), answers).mean() - base),
-        }
-        for name, share in zip(trained.tensors, attention, strict=True)
-    }
+class _Trainer:
+    """Trains a network, and keeps the running mean of its weights in `averaged`."""
+
+    def __init__(
+        self,
+        tensors: Mapping[str, np.ndarray],
+        supervision: Supervision,
+        settings: SehgnnSettings,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        self._supervision = supervision
+        self._settings = settings
+        self._device = device
+        self._rng = np.random.default_rng(seed)
+        self._steps = 0
+
+        widths = [tensor.shape[1] for tensor in tensors.values()]
+        with seeded(seed):
+            self._network = Network(widths, supervision.targets.shape[1], settings, seed).to(device)
+        self.averaged = Model(copy.deepcopy(self._network), tensors, supervision.multilabel, device)
+        self._optimiser = torch.optim.AdamW(
+            self._network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        )
+        self._backward = Backward(self._optimiser)
+
+    def run_epoch(self) -> None:
+        rows = self._rng.permutation(np.flatnonzero(self._supervision.weights))
+        for batch_rows in np.array_split(rows, -(-len(rows) // self._settings.batch)):
+            self._backward(self._loss, batch_rows)
+            self._optimiser.step()
+            self._steps += 1
+            self._update_average()
+
+    def _loss(self, rows: np.ndarray) -> torch.Tensor:
+        supervision = self._supervision
+        with mixed_precision(self._device, self._settings.precision):
+            logits = self._network(self.averaged.batch(rows)).logits
+
+        smoothing = self._settings.smoothing
+        outcomes = 2 if supervision.multilabel else supervision.targets.shape[1]
+        smoothed = supervision.targets[rows] * (1 - smoothing) + smoothing / outcomes
+        losses = _cross_entropy(logits.float(), smoothed, supervision.multilabel)
+        return (losses * torch.from_numpy(supervision.weights[rows]).to(self._device)).mean()
+
+    def _update_average(self) -> None:
+        with torch.no_grad():
+            for mean, current in zip(self.averaged.network.parameters(), self._network.parameters(), strict=True):
+                mean.lerp_(current, 1 / min(self._steps, AVERAGE_OVER))
+
+
+def _cross_entropy(logits: torch.Tensor, targets: np.ndarray, multilabel: bool) -> torch.Tensor:
+    """Of each row, from `logits` and `targets`, both (rows, classes)."""
+    wanted = torch.from_numpy(targets).to(logits.device)
+    if multilabel:
+        return nn.functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none").mean(dim=1)
+    return nn.functional.cross_entropy(logits, wanted, reduction="none")

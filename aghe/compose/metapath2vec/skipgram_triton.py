@@ -9,7 +9,7 @@ import torch
 import triton
 import triton.language as tl
 
-from aghe.compose.skipgram import MAX_LENGTH, POOL, SHARED, SkipGram, draw_pools
+from aghe.compose.metapath2vec.skipgram import MAX_LENGTH, POOL, SHARED, SkipGram, draw_pools
 from aghe.compute.runtime import Runtime
 from aghe.errors import AgheError
 from aghe.recipe.settings import MetapathSettings

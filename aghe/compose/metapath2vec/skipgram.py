@@ -10,8 +10,8 @@ from functools import cache
 import numba
 import numpy as np
 
-from aghe.compose.random import alias_tables, below, draw, pick
-from aghe.compose.simd import LANES, add_row, copy_row, dots, pull, squared_length
+from aghe.compose.metapath2vec.random import alias_tables, below, draw, pick
+from aghe.compose.metapath2vec.simd import LANES, add_row, copy_row, dots, pull, squared_length
 from aghe.recipe.settings import MetapathSettings
 
 POOL = 32  # Negatives drawn for each walk; every position takes its own few from them.
