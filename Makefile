@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-real test-recbole
+.PHONY: demo test test-lowest test-real test-recbole
 
 demo: .venv/installed
 	$(BIN)/aghe demo
@@ -12,11 +12,21 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/pytest
 
+test-lowest: .venv-lowest/installed
+	.venv-lowest/bin/pytest
+
 test-real: .venv/installed
 	$(BIN)/pytest -m real_data
 
 test-recbole: .venv/installed .venv-recbole/installed
 	TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1 RECBOLE_PYTHON=$(CURDIR)/.venv-recbole/bin/python $(BIN)/pytest -m real_data -k recbole
+
+# The oldest version of each dependency that pyproject.toml allows.
+.venv-lowest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install --quiet uv
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable ".[test]"
+	touch $@
 
 # RecBole needs numpy 1, and loads its own checkpoint as a pickle.
 .venv-recbole/installed:
