@@ -15,11 +15,13 @@ def digest_of(value: Any) -> str:
 
 
 def sha256_of(path: Path) -> str:
+    """The digest of the file at `path`, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def scratch_beside(path: Path) -> Path:
+    """An unused name in the folder of `path`, from which a rename to it is atomic."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
 
@@ -36,9 +38,11 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write `value` to `path`, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 def read_json(path: Path) -> Any:
+    """The value in the JSON file at `path`."""
     return json.loads(path.read_bytes())

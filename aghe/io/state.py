@@ -30,9 +30,12 @@ def save_state(state: State, stem: Path) -> None:
 
 
 def load_state(stem: Path) -> State:
-    state, saved = safetensors.numpy.load_file(f"{stem}.safetensors"), read_json(Path(f"{stem}.json"))
+    """The state that `save_state` wrote to the two files whose names begin with `stem`."""
+    state: State = safetensors.numpy.load_file(f"{stem}.safetensors")
+    saved = read_json(Path(f"{stem}.json"))
     for name, shape in saved["sparse"].items():
         from scipy.sparse import csr_array
 
-        state[name] = csr_array(tuple(state.pop(f"{name}/{part}") for part in SPARSE_PARTS), shape=shape)
+        parts = tuple(state.pop(f"{name}/{part}") for part in SPARSE_PARTS)
+        state[name] = csr_array(parts, shape=shape)
     return state | saved["values"]

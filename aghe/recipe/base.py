@@ -9,19 +9,23 @@ from aghe.errors import nearest
 
 
 class Strict(BaseModel):
+    """A table of the recipe. It converts no types, refuses unknown keys, and cannot be changed."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+        if not isinstance(given, dict):
+            return given
+        for key in given:
             if key not in cls.model_fields:
                 raise ValueError(f'there is no key "{key}". {nearest(key, cls.model_fields)}')
         return given
 
 
 def check_name(name: str) -> str:
-    # Names become file names and PyG attributes.
+    """Refuse a `name` that could not be a file's name or a PyG attribute."""
     if not re.fullmatch(r"[^\W_][\w-]{0,63}", name) or "__" in name:
         raise ValueError(f'"{name}" cannot be a name. Use up to 64 letters, digits, "-" and single "_".')
     return name
@@ -36,6 +40,7 @@ def _check_pattern(pattern: str) -> str:
 
 
 def listed(value: Any) -> Any:
+    """Let a single `value` stand for a list of one."""
     return value if isinstance(value, list) else [value]
 
 

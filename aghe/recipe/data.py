@@ -6,11 +6,16 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from aghe.recipe.base import Columns, Name, Pattern, Strict, Texts, listed, short_for
 
+
+def _as_passages(value: Any) -> Any:
+    """Let bare columns stand for one passage, named "text"."""
+    if isinstance(value, dict):
+        return value
+    return {"text": value} if value else {}
+
+
 Separator = Annotated[str, Field(min_length=1)]
-Passages = Annotated[
-    dict[Name, Columns],
-    BeforeValidator(lambda value: value if isinstance(value, dict) else {"text": value} if value else {}),
-]
+Passages = Annotated[dict[Name, Columns], BeforeValidator(_as_passages)]
 
 
 class Derived(Strict):
@@ -23,6 +28,8 @@ class Derived(Strict):
 
 
 class Join(Strict):
+    """Brings `columns` from another `table`, by matching key columns."""
+
     table: str
     on: str
     to: str | None = None
@@ -58,11 +65,15 @@ class TableSpec(Strict):
 
 
 class ListColumn(Strict):
+    """A column whose cells may hold several values, with `split` between them."""
+
     column: str
     split: Separator | None = None
 
 
 class LabelSpec(ListColumn):
+    """The column that classifiers predict."""
+
     classes: Texts | None = None
     multilabel: bool = False
 
@@ -94,7 +105,8 @@ class SubgraphSpec(Strict):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         stated = [self.table, self.owner, self.source, self.target]
-        if any(stated) if self.relations else not all(stated):
+        is_clear = not any(stated) if self.relations else all(stated)
+        if not is_clear:
             raise ValueError('give either "relations", or all of "table", "owner", "source" and "target".')
         return self
 
@@ -108,6 +120,7 @@ class ContentSpec(Strict):
     categories: Annotated[list[Annotated[ListColumn, short_for("column")]], BeforeValidator(listed)] = []
 
     def content_columns(self) -> list[str]:
+        """Every column that feeds a feature."""
         passages = [column for columns in self.text.values() for column in columns]
         return [*passages, *self.numbers, *self.dates, *(category.column for category in self.categories)]
 

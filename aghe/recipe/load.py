@@ -17,6 +17,7 @@ LOCAL_RECIPE = Path("aghe.toml")
 
 
 def built_in_recipes() -> dict[str, Path]:
+    """The recipes that come with aghe, by name."""
     # A wheel has the folder inside the package; a checkout has it beside.
     package = Path(__file__).parents[1]
     folder = package / "recipes" if (package / "recipes").is_dir() else package.parent / "recipes"
@@ -24,6 +25,7 @@ def built_in_recipes() -> dict[str, Path]:
 
 
 def locate(recipe: str | Path) -> Path:
+    """The file of `recipe`, which is a path or a built-in name."""
     if Path(recipe).is_file():
         return Path(recipe).absolute()
     built_in = built_in_recipes()
@@ -34,6 +36,7 @@ def locate(recipe: str | Path) -> Path:
 
 
 def read_recipe(path: Path) -> dict[str, Any]:
+    """The keys of the TOML file at `path`, not yet checked."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
@@ -57,6 +60,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def with_overrides(keys: Mapping[str, Any], overrides: Overrides) -> dict[str, Any]:
+    """A copy of a recipe's `keys` with `overrides`, such as {"metapath.dim": 64}, laid over them."""
     merged = copy.deepcopy(dict(keys))
     for dotted, value in overrides.items():
         *parents, last = dotted.split(".")
@@ -70,17 +74,24 @@ def with_overrides(keys: Mapping[str, Any], overrides: Overrides) -> dict[str, A
 
 
 def validate(keys: Mapping[str, Any]) -> Recipe:
+    """The recipe that `keys` describe. The first mistake in them is raised, with its place."""
     try:
         return Recipe.model_validate(keys)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         place = ".".join(str(part) for part in error["loc"] if part != "[key]")
-        if error["type"] == "value_error":
-            cause = str(error["ctx"]["error"])
-        elif error["type"] == "missing":
-            cause = "this key is required."
-        elif error["type"] == "model_type":
-            cause = f"this should be a table of keys, not {error['input']!r}."
-        else:
-            cause = f"{error['msg'].replace('Input', 'this')}, not {error['input']!r}."
-        raise AgheError(f"In the recipe, {place}: {cause}" if place else f"In the recipe, {cause}") from None
+        mistake = f"{place}: {_cause(error)}" if place else _cause(error)
+        raise AgheError(f"In the recipe, {mistake}") from None
+
+
+def _cause(error: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, in the words of a recipe."""
+    match error["type"]:
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "missing":
+            return "this key is required."
+        case "model_type":
+            return f"this should be a table of keys, not {error['input']!r}."
+        case _:
+            return f"{error['msg'].replace('Input', 'this')}, not {error['input']!r}."

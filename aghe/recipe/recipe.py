@@ -1,6 +1,7 @@
 """A whole recipe, and the checks that need no data."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -13,6 +14,8 @@ from aghe.recipe.data import Download, EdgeSpec, ImportSpec, NodeSpec, TableSpec
 
 
 class Recipe(Strict):
+    """What to build from which files, and how to embed and score it. docs/recipes.md explains each key."""
+
     name: Name
     seed: int = Field(default=0, ge=0, lt=2**32)
     scaling: Literal["auto", "variance", "unit", "none"] = "auto"
@@ -37,11 +40,15 @@ class Recipe(Strict):
 
     @property
     def graph_schema(self) -> Schema:
+        """The node types and relations that [edges] declares."""
         relations = {name: (edge.source.type, edge.target.type) for name, edge in self.edges.items()}
         return Schema(relations, [name for name, edge in self.edges.items() if edge.undirected])
 
     def scaling_of(self, blocks: Sequence[str]) -> str:
-        return self.scaling if self.scaling != "auto" else "unit" if list(blocks) == ["full"] else "variance"
+        """How a composition of `blocks` is scaled, with "auto" resolved."""
+        if self.scaling != "auto":
+            return self.scaling
+        return "unit" if list(blocks) == ["full"] else "variance"
 
     def graph_part(self) -> dict[str, Any]:
         """The keys that decide what graph is built."""
@@ -55,12 +62,23 @@ class Recipe(Strict):
             return self
         if not self.nodes and not self.edges:
             raise ValueError("the recipe has no [nodes] and no [edges].")
+        self._check_that_names_exist()
+        self._check_edges()
+        _check_letter_case({*self.nodes, *self.graph_schema.types})
+        _check_letter_case(self.edges)
+        for path in self.metapath.paths:
+            self.graph_schema.cycle(path)
+        return self
+
+    def _check_that_names_exist(self) -> None:
         for key, table in self._table_references():
             if table not in self.tables:
                 raise ValueError(f'{key}: there is no table "{table}". {nearest(table, self.tables)}')
         for key, relation in self._relation_references():
             if relation not in self.edges:
                 raise ValueError(f'{key}: there is no relation "{relation}". {nearest(relation, self.edges)}')
+
+    def _check_edges(self) -> None:
         for name, edge in self.edges.items():
             if name.startswith(REVERSE):
                 raise ValueError(f'edges.{name}: names that begin with "{REVERSE}" are kept for reverses.')
@@ -68,14 +86,9 @@ class Recipe(Strict):
                 own_row = end.type in self.nodes and self.nodes[end.type].table == edge.table
                 if not end.column and not own_row:
                     raise ValueError(f'edges.{name}.{side} needs a "column" with the ids of {end.type}.')
-        for names in ({*self.nodes, *self.graph_schema.types}, set(self.edges)):
-            if clash := sorted(name for name in names if [n.lower() for n in names].count(name.lower()) > 1):
-                raise ValueError(f"the names {' and '.join(clash)} differ only in letter case.")
-        for path in self.metapath.paths:
-            self.graph_schema.cycle(path)
-        return self
 
     def _table_references(self) -> Iterator[tuple[str, str]]:
+        """Each key that names a table, with that name."""
         for name, table in self.tables.items():
             yield from ((f"tables.{name}.join", join.table) for join in table.join)
         for name, node in self.nodes.items():
@@ -87,7 +100,16 @@ class Recipe(Strict):
             yield "tmdb", self.tmdb.table
 
     def _relation_references(self) -> Iterator[tuple[str, str]]:
+        """Each key that names a relation, with that name."""
         for name, node in self.nodes.items():
             if node.subgraph:
                 yield from ((f"nodes.{name}.subgraph", relation) for relation in node.subgraph.relations)
         yield from (("recommend", relation) for relation in self.recommend.weighted_relations())
+
+
+def _check_letter_case(names: Collection[str]) -> None:
+    """Names become file names, which some file systems do not tell apart by case."""
+    counts = Counter(name.lower() for name in names)
+    clashing = sorted(name for name in names if counts[name.lower()] > 1)
+    if clashing:
+        raise ValueError(f"the names {' and '.join(clashing)} differ only in letter case.")

@@ -9,6 +9,8 @@ from aghe.recipe.base import Columns, Strict
 
 
 class EncoderSettings(Strict):
+    """What [text] and [image] share. `encoder` is a model's name or folder, or one of aghe's own encoders."""
+
     encoder: str
     revision: str | None = None
     dim: int = Field(default=320, ge=1, le=4096)
@@ -22,8 +24,10 @@ class TextSettings(EncoderSettings):
 
     def stated_prefix(self) -> str:
         """E5 models were trained with a prefix, and their cards ask for "query: " where vectors serve as features."""
+        if self.prefix is not None:
+            return self.prefix
         is_e5 = re.search(r"(^|[/\\-])e5-", self.encoder.lower())
-        return self.prefix if self.prefix is not None else "query: " if is_e5 else ""
+        return "query: " if is_e5 else ""
 
 
 class ImageSettings(EncoderSettings):
@@ -106,7 +110,9 @@ class FullSettings(Strict):
     weights: dict[Literal["text", "image", "numbers", "categories", "vectors", "subgraph"], NonNegativeFloat] = {}
 
     def weight(self, modality: str) -> float:
-        return ({"numbers": 0.5, "categories": 0.25} | dict(self.weights.items())).get(modality, 1.0)
+        """How much the features of `modality` count."""
+        weights = {"numbers": 0.5, "categories": 0.25} | dict(self.weights.items())
+        return weights.get(modality, 1.0)
 
 
 class SvmSettings(Strict):
