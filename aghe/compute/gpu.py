@@ -1,21 +1,26 @@
 """The innermost steps of array code on a GPU, and going on with less at a time when its memory runs out."""
 
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from aghe.errors import AgheError
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 TOO_LITTLE = "The GPU has too little free memory for even one input. Use --device cpu."
 SCORES_AT_ONCE = 250_000_000
 
 
 def shrinking(function: Callable[[Any], np.ndarray], batch: Any) -> np.ndarray:
-    """`function(batch)`, in ever smaller halves for as long as the GPU runs out of memory."""
+    """`function(batch)`, which has a row for each item, in ever smaller halves while the GPU runs out of memory."""
     try:
         return function(batch)
     except torch.OutOfMemoryError:
@@ -23,7 +28,8 @@ def shrinking(function: Callable[[Any], np.ndarray], batch: Any) -> np.ndarray:
             raise AgheError(TOO_LITTLE) from None
     # Outside the handler, the failed attempt's tensors have been let go.
     torch.cuda.empty_cache()
-    return np.concatenate([shrinking(function, half) for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :])])
+    middle = len(batch) // 2
+    return np.concatenate([shrinking(function, batch[:middle]), shrinking(function, batch[middle:])])
 
 
 @dataclass
@@ -31,50 +37,77 @@ class Backward:
     """Sets the gradient of a batch's mean loss. Once memory has run out, it adds that up from pieces of the batch."""
 
     optimiser: torch.optim.Optimizer
-    size: int = 1 << 62
+    piece_size: int = sys.maxsize
 
     def __call__(self, loss: Callable[[Any], torch.Tensor], rows: Any) -> None:
-        while self.size:
+        """`loss` gives the mean loss of any slice of `rows`."""
+        while self.piece_size:
             self.optimiser.zero_grad()
             try:
-                for start in range(0, len(rows), self.size):
-                    piece = rows[start : start + self.size]
-                    (loss(piece) * (len(piece) / len(rows))).backward()
+                for start in range(0, len(rows), self.piece_size):
+                    piece = rows[start : start + self.piece_size]
+                    share = len(piece) / len(rows)
+                    (loss(piece) * share).backward()
                 return
             except torch.OutOfMemoryError:
-                self.size = min(self.size, len(rows)) // 2
+                self.piece_size = min(self.piece_size, len(rows)) // 2
         raise AgheError(TOO_LITTLE)
 
 
-def add_product(matrix: Any, values: np.ndarray, into: np.ndarray, device: torch.device) -> None:
-    """into += matrix @ values, for a CSR matrix. Short of memory, it takes fewer columns at a time."""
+def add_product(matrix: "csr_array", values: np.ndarray, into: np.ndarray, device: torch.device) -> None:
+    """`into += matrix @ values` on `device`, of shapes (n, width), (n, m) and (m, width).
 
-    def product(columns: range) -> np.ndarray:
-        with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta.
-            parts = (torch.tensor(part, device=device) for part in (matrix.indptr, matrix.indices, matrix.data))
-            sparse = torch.sparse_csr_tensor(next(parts), next(parts), next(parts), matrix.shape)
+    Short of memory, it takes fewer columns at a time.
+    """
+
+    def transposed_product(columns: range) -> np.ndarray:
+        sparse = _sparse_tensor(matrix, device)
         dense = torch.tensor(values[:, columns.start : columns.stop], dtype=sparse.dtype, device=device)
         return (sparse @ dense).cpu().numpy().T
 
-    into += shrinking(product, range(values.shape[1])).T
+    into += shrinking(transposed_product, range(values.shape[1])).T
+
+
+def _sparse_tensor(matrix: "csr_array", device: torch.device) -> torch.Tensor:
+    starts = torch.tensor(matrix.indptr, device=device)
+    columns = torch.tensor(matrix.indices, device=device)
+    values = torch.tensor(matrix.data, device=device)
+    with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta.
+        return torch.sparse_csr_tensor(starts, columns, values, matrix.shape)
 
 
 def best_columns(
     queries: np.ndarray, items: np.ndarray, k: int, barred: np.ndarray, skip_own: bool, device: torch.device
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """As `nearest`, but equal scores come in any order."""
-    placed: list[torch.Tensor] = []
+    """The items with the highest dot products with each query. Equal scores come in any order.
+
+    Args:
+        queries: (queries, width).
+        items: (items, width).
+        k: How many to find for each query.
+        barred: The items that get a score of minus infinity.
+        skip_own: Whether query i is item i, which is then barred for it.
+        device: Where to compute.
+
+    Yields:
+        The items' rows and their scores, each (queries, k), for one run of queries after another.
+    """
+
+    @cache  # Inside `shrinking`, since the items themselves may not fit.
+    def on_device() -> tuple[torch.Tensor, torch.Tensor]:
+        return torch.tensor(items, device=device), torch.tensor(barred, device=device)
 
     def best(rows: range) -> np.ndarray:
-        placed[:] = placed or [torch.tensor(values, device=device) for values in (items, barred)]
-        scores = torch.tensor(queries[rows.start : rows.stop], device=device) @ placed[0].T
-        scores[:, placed[1]] = -torch.inf
+        item_vectors, barred_items = on_device()
+        scores = torch.tensor(queries[rows.start : rows.stop], device=device) @ item_vectors.T
+        scores[:, barred_items] = -torch.inf
         if skip_own:
             scores.diagonal(rows.start).fill_(-torch.inf)
-        found = scores.topk(min(k, len(items)))
-        return torch.stack([found.indices.double(), found.values.double()], dim=1).cpu().numpy()
+        top = scores.topk(min(k, len(items)))
+        # `shrinking` joins one array, and float64 holds both exactly.
+        return torch.stack([top.indices.double(), top.values.double()], dim=1).cpu().numpy()
 
     size = max(1, SCORES_AT_ONCE // len(items))
     for start in range(0, len(queries), size):
-        found = shrinking(best, range(len(queries))[start : start + size])
+        found = shrinking(best, range(start, min(start + size, len(queries))))
         yield found[:, 0].astype(np.int64), found[:, 1].astype(queries.dtype)

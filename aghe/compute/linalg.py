@@ -9,30 +9,40 @@ EXACT_WIDTH = 2500
 
 
 def sample_rows(count: int, seed: int, limit: int = FIT_ROWS) -> np.ndarray:
+    """Up to `limit` of `count` row numbers, drawn with `seed`, in order."""
     if count <= limit:
         return np.arange(count)
     return np.sort(np.random.default_rng(seed).choice(count, limit, replace=False))
 
 
 def centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, float]:
-    """The mean, and the factor that makes the total variance 1. It is 0 where all rows are alike."""
+    """The mean row of `values`, and the factor that makes their total variance 1: 0 where all rows are alike."""
     if not values.size:
         return np.zeros(values.shape[1], np.float32), 0.0
     mean = values.mean(axis=0, dtype=np.float64).astype(np.float32)
     centred = values - mean
     variance = float(np.einsum("ij,ij->i", centred, centred).mean(dtype=np.float64))
     # Rounding noise must not be blown up into a feature.
-    return mean, variance**-0.5 if variance > 1e-11 * float(mean @ mean) else 0.0
+    varies = variance > 1e-11 * float(mean @ mean)
+    scale = variance**-0.5 if varies else 0.0
+    return mean, scale
 
 
 def add_scaled(into: np.ndarray, factor: float, values: np.ndarray) -> None:
-    """In pieces, so that no second matrix of that size is made."""
+    """`into += factor * values`, in pieces, so that no second matrix of that size is made."""
     for start in range(0, len(into), FIT_ROWS):
         into[start : start + FIT_ROWS] += np.float32(factor) * values[start : start + FIT_ROWS]
 
 
 def unit_rows(values: np.ndarray) -> np.ndarray:
+    """`values`, (rows, width), with each row scaled to length 1. A row of zeros stays so."""
     return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-12)
+
+
+def mean_of_runs(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """(runs, width): the mean of each run of rows of `values`. `sizes` has their lengths, and none is 0."""
+    starts = np.cumsum(sizes) - sizes
+    return np.add.reduceat(values, starts) / sizes[:, None].astype(np.float32)
 
 
 def rbf(left: np.ndarray, right: np.ndarray, gamma: float) -> np.ndarray:
@@ -45,18 +55,26 @@ def rbf(left: np.ndarray, right: np.ndarray, gamma: float) -> np.ndarray:
 
 
 def row_normalised(matrix: Any) -> Any:
+    """A float64 copy of the CSR `matrix` in which each row that has entries sums to 1."""
     precise = matrix.astype(np.float64)
     precise.data /= np.repeat(precise.sum(axis=1), np.diff(precise.indptr))
     return precise
 
 
 def principal_axes(values: Any, count: int, seed: int) -> np.ndarray:
-    """Up to `count` top right singular vectors, as columns. `values` may be sparse, and is not centred here."""
+    """The top right singular vectors, as columns: (width, up to `count`).
+
+    Args:
+        values: (rows, width), dense or sparse. It is not centred here.
+        count: How many axes are wanted.
+        seed: For the randomised method, which a wide matrix gets.
+    """
     count = min(count, *values.shape)
     if values.shape[1] <= min(EXACT_WIDTH, 4 * values.shape[0]):
         products = values.T @ values
         dense = products if isinstance(products, np.ndarray) else products.toarray()
-        axes = np.linalg.eigh(dense.astype(np.float64))[1][:, ::-1][:, :count]
+        _, weakest_first = np.linalg.eigh(dense.astype(np.float64))
+        axes = weakest_first[:, ::-1][:, :count]
     else:
         from sklearn.utils.extmath import randomized_svd
 

@@ -21,14 +21,21 @@ def memory_limit() -> int:
 
 
 def check_memory(work: str, needed: float, advice: str) -> None:
-    if needed > (limit := memory_limit()):
+    """Refuse the `work` so named if the bytes `needed` are more than there are, and give `advice`."""
+    limit = memory_limit()
+    if needed > limit:
         raise AgheError(f"{work} needs {_size(needed)} of memory or more, and there is {_size(limit)}. {advice}")
 
 
 def check_disk(work: str, needed: float, folder: Path, advice: str) -> None:
-    there = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-    if needed > (free := shutil.disk_usage(there).free):
-        raise AgheError(f"{work} needs {_size(needed)} of disk or more, and {there} has {_size(free)} free. {advice}")
+    """As `check_memory`, for the disk that holds `folder`, which need not exist yet."""
+    folder = folder.absolute()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    free = shutil.disk_usage(existing).free
+    if needed > free:
+        raise AgheError(
+            f"{work} needs {_size(needed)} of disk or more, and {existing} has {_size(free)} free. {advice}"
+        )
 
 
 def _size(size: float) -> str:

@@ -1,129 +1,122 @@
 """How work is run, as opposed to what is computed: nothing here enters a result's key."""
 
-import ctypes.util
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tqdm import tqdm
 
+from aghe.compute.devices import DEVICES, choose_device, has_cuda_driver
+from aghe.compute.threads import available_cores, blas_threads, limit_numba, limit_torch, limited
 from aghe.errors import AgheError, check_choice
 
 if TYPE_CHECKING:
     import torch
 
-DEVICES = ("auto", "cpu", "cuda", "mps")
-
 GPU_WORK = 5e9  # Multiply-adds. A smaller step is over before torch has loaded and its arrays are copied.
+
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _in_force: ContextVar["Runtime | None"] = ContextVar("runtime", default=None)
 
 
-def cache_folder() -> Path:
-    if moved := os.environ.get("AGHE_CACHE"):
-        return Path(moved).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aghe"
-
-
-def gpu_for(work: float) -> "torch.device | None":
-    """The CUDA device of the runtime in force, for a step of array code that is large enough to gain from it."""
-    runtime = _in_force.get()
-    if work < GPU_WORK or runtime is None or not (runtime.device == "cuda" or (runtime.device == "auto" and _driver())):
-        return None
-    return device if (device := runtime.torch_device()).type == "cuda" else None
-
-
-@cache
-def _driver() -> bool:
-    """Asking torch would cost two seconds on every machine that has no GPU."""
-    return bool(ctypes.util.find_library("nvcuda" if sys.platform == "win32" else "cuda"))
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass(frozen=True)
 class Runtime:
+    """The device, threads and network that the work may use.
+
+    Attributes:
+        device: "cpu", "cuda", "mps", or "auto" for a GPU where there is one.
+        threads: The most threads to compute on. The default is one for each core.
+        offline: Make no network request, and use only the models and images that are already here.
+        show_progress: Draw progress bars on stderr.
+        ray: The address of a Ray cluster to spread work over, or "local" to start one on this machine.
+    """
+
     device: str = "auto"
     threads: int = field(default_factory=available_cores)
     offline: bool = False
     show_progress: bool = False
-    ray: str | None = None  # The address of a cluster that backbones run on, or "local".
+    ray: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("device", self.device, DEVICES)
         if self.threads < 1:
             raise AgheError(f"threads must be 1 or more, not {self.threads}.")
         if self.device in ("cuda", "mps"):
-            self.torch_device()
-
-    def torch_device(self) -> "torch.device":
-        import torch
-
-        torch.set_num_threads(self.threads)
-        usable = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-        if self.device == "auto":
-            return torch.device(next(name for name, found in usable.items() if found))
-        if not usable[self.device]:
-            raise AgheError(f"torch finds no {self.device} device on this machine. Use --device cpu or auto.")
-        return torch.device(self.device)
+            choose_device(self.device)
 
     @contextmanager
     def in_force(self) -> Iterator[None]:
-        """Offer `device` to `gpu_for`, and hold BLAS and Arrow to `threads`; torch and numba are held later."""
-        import pyarrow
-        from threadpoolctl import threadpool_limits
-
-        before, token = pyarrow.cpu_count(), _in_force.set(self)
-        pyarrow.set_cpu_count(self.threads)
+        """Offer `device` to `gpu_for`, and limit the libraries' threads. Every public call runs inside this."""
+        token = _in_force.set(self)
         try:
-            with threadpool_limits(self.threads, user_api="blas"):
+            with limited(self.threads):
                 yield
         finally:
-            pyarrow.set_cpu_count(before)
             _in_force.reset(token)
 
-    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
-        """In order, on threads, with few results waiting. BLAS gets one thread, as the items fill the cores."""
+    def torch_device(self) -> "torch.device":
+        """The device for torch's work. This also holds torch to `threads`, until `in_force` ends."""
+        limit_torch(self.threads)
+        return choose_device(self.device)
+
+    def limit_numba_threads(self) -> None:
+        """Hold numba to `threads`, until `in_force` ends."""
+        limit_numba(self.threads)
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Generator[Value, None, None]:
+        """`function` of each of `items`, in order, on threads, with few results waiting."""
         if len(items) < 2 or self.threads == 1:
             yield from map(function, items)
             return
-        from threadpoolctl import threadpool_limits
-
-        with ThreadPoolExecutor(self.threads) as pool, threadpool_limits(1, user_api="blas"):
-            running: deque[Future[Value]] = deque()
+        running: deque[Future[Value]] = deque()
+        # The items fill the cores, so BLAS gets one thread.
+        with blas_threads(1), ThreadPoolExecutor(self.threads) as pool:
             try:
-                for number, item in enumerate(items, start=1):
+                for item in items:
                     running.append(pool.submit(function, item))
-                    while len(running) > (self.threads if number < len(items) else 0):
+                    if len(running) > self.threads:
                         yield running.popleft().result()
+                while running:
+                    yield running.popleft().result()
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    def limit_numba_threads(self) -> None:
-        import numba
-
-        numba.set_num_threads(min(self.threads, numba.config.NUMBA_NUM_THREADS))
-
     def progress(self, title: str, total: int, unit: str, after: float = 1) -> tqdm:
-        """A bar on stderr with the time left, once the work has taken `after` seconds. A log file gets few updates."""
+        """A bar on stderr that counts `total` of `unit`, shown once the work has taken `after` seconds."""
         return tqdm(
             desc=title,
             total=total,
             delay=after,
             unit=f" {unit}",
             disable=not self.show_progress or total == 0,
-            mininterval=0.2 if sys.stderr.isatty() else 5,
+            mininterval=0.2 if sys.stderr.isatty() else 5,  # A log file gets few updates.
             bar_format="{desc}: {percentage:3.0f}% {n:,}/{total:,}{unit}, {elapsed} spent, {remaining} left",
         )
+
+
+def gpu_for(work: float) -> "torch.device | None":
+    """The CUDA device of the runtime in force, if a step of `work` multiply-adds is large enough to gain from it."""
+    runtime = _in_force.get()
+    if runtime is None or work < GPU_WORK:
+        return None
+    may_have_cuda = runtime.device == "cuda" or (runtime.device == "auto" and has_cuda_driver())
+    if not may_have_cuda:
+        return None
+    device = runtime.torch_device()
+    return device if device.type == "cuda" else None
+
+
+def cache_folder() -> Path:
+    """The user's cache, which all workspaces share."""
+    if chosen := os.environ.get("AGHE_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aghe"

@@ -12,7 +12,8 @@ from torch import nn
 
 from aghe.compute.linalg import centre_and_scale, principal_axes, sample_rows
 from aghe.compute.runtime import Runtime
-from aghe.encode.training import in_batches, restore, seeded, train
+from aghe.compute.training import seeded
+from aghe.encode.training import in_batches, restore, train
 from aghe.io.state import State
 from aghe.recipe.settings import EncoderSettings
 
@@ -21,11 +22,14 @@ NOISE = 0.3  # Of the input's standard deviation.
 
 
 class _Network(nn.Module):
+    """Projects on `axes`, (width, dim), and back, each way with a correction that starts at zero."""
+
     def __init__(self, axes: np.ndarray) -> None:
         super().__init__()
         width, dim = axes.shape
         self.axes = nn.Buffer(torch.tensor(axes))
-        self.encoder, self.decoder = _correction(width, dim), _correction(dim, width)
+        self.encoder = _correction(width, dim)
+        self.decoder = _correction(dim, width)
 
     def encode(self, inputs: torch.Tensor) -> torch.Tensor:
         return inputs @ self.axes + self.encoder(inputs)
@@ -43,16 +47,19 @@ def _correction(inputs: int, outputs: int) -> nn.Module:
 
 @dataclass
 class Autoencoder:
+    """Narrows vectors to `settings.dim`, or passes them on where `settings.autoencoder` is off."""
+
     settings: EncoderSettings
     seed: int
     runtime: Runtime
 
     def fit(self, inputs: np.ndarray) -> State:
+        """Learn to rebuild `inputs`, (rows, width), from a noisy copy."""
         if not self.settings.autoencoder:
             return {}
         sample = inputs[sample_rows(len(inputs), self.seed)]
         mean, scale = centre_and_scale(sample)
-        scale *= sample.shape[1] ** 0.5
+        scale *= sample.shape[1] ** 0.5  # Each column then has a variance of about 1.
         sample = (sample - mean) * scale
         device = self.runtime.torch_device()
         clean = torch.tensor(sample, device=device)
@@ -67,12 +74,14 @@ class Autoencoder:
         return {"mean": mean, "scale": scale, **weights}
 
     def transform(self, state: State, inputs: np.ndarray) -> np.ndarray:
+        """The codes of `inputs`, (rows, dim), by the network in `state`."""
         if "network.axes" not in state:
             return inputs
         device = self.runtime.torch_device()
         network = restore(lambda: _Network(state["network.axes"]), state, device)
 
         def code(rows: slice) -> torch.Tensor:
-            return network.encode(torch.tensor((inputs[rows] - state["mean"]) * state["scale"], device=device))
+            scaled = (inputs[rows] - state["mean"]) * state["scale"]
+            return network.encode(torch.tensor(scaled, device=device))
 
         return in_batches(code, len(inputs), 8192)

@@ -1,7 +1,11 @@
 """Stage 2: what every encoder does, and which one a modality gets."""
 
-from typing import Any, Protocol
+import pkgutil
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from aghe.compute.matrix import MaskedMatrix
@@ -10,63 +14,77 @@ from aghe.graph.graph import Content, Modality
 from aghe.io.state import State
 from aghe.recipe.recipe import Recipe
 
+Settings = TypeVar("Settings")
+Inputs = TypeVar("Inputs")
+
+# By modality, and by the name that the recipe's `encoder` key gives. None stands for any other name, or for no key.
+# A class is imported when it is needed, so a catalogue without text or images never loads transformers.
+ENCODERS: dict[tuple[Modality, str | None], str] = {
+    ("text", "tfidf"): "aghe.encode.tfidf:TfidfEncoder",
+    ("text", None): "aghe.encode.text:TextEncoder",
+    ("image", "pixels"): "aghe.encode.pixels:PixelEncoder",
+    ("image", None): "aghe.encode.image:ImageEncoder",
+    ("subgraph", None): "aghe.encode.subgraph:SubgraphEncoder",
+    ("numbers", None): "aghe.encode.numbers:NumberEncoder",
+    ("categories", None): "aghe.encode.categories:CategoryEncoder",
+    ("vectors", None): "aghe.encode.vectors:VectorEncoder",
+}
 WITHOUT_DOWNLOAD = {"text": "tfidf", "image": "pixels"}
 
 
-class Encoder(Protocol):
-    def read(self, rows: pa.Table) -> Any:
-        """The work that learns nothing, such as a backbone's pass. No row is empty."""
+@dataclass
+class Encoder(ABC, Generic[Settings, Inputs]):
+    """Turns the content of one modality into vectors. To add one, subclass this and list it in `ENCODERS`.
 
-    def fit(self, inputs: Any) -> State: ...
+    Attributes:
+        settings: The recipe's table for the modality, or None where it has none.
+        seed: Decides all that is random in `fit`.
+        runtime: The device and threads to use.
+    """
 
-    def transform(self, state: State, inputs: Any) -> Any:
-        """A matrix with a row for each input."""
+    settings: Settings
+    seed: int
+    runtime: Runtime
+
+    @abstractmethod
+    def read(self, rows: pa.Table) -> Inputs:
+        """The work on `rows` that learns nothing, such as a backbone's pass. No row is empty."""
+
+    @abstractmethod
+    def fit(self, inputs: Inputs) -> State:
+        """Learn from what `read` returned."""
+
+    @abstractmethod
+    def transform(self, state: State, inputs: Inputs) -> np.ndarray:
+        """(rows, width), from the `state` that `fit` returned. The rows may be others than it saw."""
 
 
 def encode(encoder: Encoder, content: Content, state: State | None = None) -> tuple[MaskedMatrix, State]:
-    """Encode the rows that have content, with `state` if given, or else fitting it to them."""
+    """Encode the rows of `content` that are filled, with `state` if given, or else fitting `encoder` to them.
+
+    Returns:
+        The features, (rows, width), in which empty rows are marked as missing; and the state.
+    """
     filled = content.filled()
     inputs = encoder.read(content.columns.filter(filled))
-    state = encoder.fit(inputs) if state is None else state
+    if state is None:
+        state = encoder.fit(inputs)
     return MaskedMatrix.spread(encoder.transform(state, inputs), filled), state
 
 
-def encoder_settings(modality: Modality, recipe: Recipe) -> dict[str, Any]:
-    return {} if modality in ("numbers", "categories") else getattr(recipe, modality).model_dump()
-
-
 def make_encoder(modality: Modality, recipe: Recipe, runtime: Runtime) -> Encoder:
-    """Each import is late, so that a catalogue without text or images never loads transformers."""
-    match modality:
-        case "text" if recipe.text.encoder == WITHOUT_DOWNLOAD["text"]:
-            from aghe.encode.tfidf import TfidfEncoder
+    """The encoder that `recipe` chooses for `modality`, set to work as `runtime` says."""
+    name = encoder_settings(modality, recipe).get("encoder")
+    encoder_class = pkgutil.resolve_name(ENCODERS.get((modality, name)) or ENCODERS[modality, None])
+    return encoder_class(getattr(recipe, modality, None), recipe.seed, runtime)
 
-            return TfidfEncoder(recipe.text, recipe.seed, runtime)
-        case "text":
-            from aghe.encode.text import TextEncoder
 
-            return TextEncoder(recipe.text, recipe.seed, runtime)
-        case "image" if recipe.image.encoder == WITHOUT_DOWNLOAD["image"]:
-            from aghe.encode.pixels import PixelEncoder
+def encoder_settings(modality: Modality, recipe: Recipe) -> dict[str, Any]:
+    """The keys of `recipe` that bear on the features of `modality`, with their defaults filled in."""
+    settings = getattr(recipe, modality, None)
+    return settings.model_dump() if settings else {}
 
-            return PixelEncoder(recipe.image, recipe.seed, runtime)
-        case "image":
-            from aghe.encode.image import ImageEncoder
 
-            return ImageEncoder(recipe.image, recipe.seed, runtime)
-        case "subgraph":
-            from aghe.encode.subgraph import SubgraphEncoder
-
-            return SubgraphEncoder(recipe.subgraph, recipe.seed, runtime)
-        case "numbers":
-            from aghe.encode.numbers import NumberEncoder
-
-            return NumberEncoder()
-        case "categories":
-            from aghe.encode.categories import CategoryEncoder
-
-            return CategoryEncoder(recipe.seed)
-        case "vectors":
-            from aghe.encode.vectors import VectorEncoder
-
-            return VectorEncoder(recipe.vectors, recipe.seed)
+def is_pretrained(modality: Modality, recipe: Recipe) -> bool:
+    """Whether `recipe` names a pretrained model for `modality`, as opposed to one of aghe's own encoders."""
+    return (modality, encoder_settings(modality, recipe).get("encoder")) not in ENCODERS

@@ -16,28 +16,43 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Model:
-    name: str
+    name: str  # A folder, or a name on the hub.
     revision: str  # A commit, or a digest of a local folder's files.
 
 
 def identify(name: str, revision: str | None, offline: bool) -> Model:
-    """The exact model that a name stands for. A cached copy is used without asking the hub for a newer one."""
+    """The exact model that a name stands for. A cached copy is used without asking the hub for a newer one.
+
+    Args:
+        name: A folder, or a name on the hub.
+        revision: A branch, tag or commit on the hub. None is the main branch.
+        offline: Refuse a model that is not on this machine, where it would be downloaded.
+    """
     folder = Path(name).expanduser()
     if folder.is_dir():
-        files = sorted({path for pattern in FILES for path in folder.rglob(pattern)})
-        return Model(name, digest_of(file_digests(files)))
-    return Model(name, (_cached(name, revision) or _download(name, revision, offline)).name)
+        return Model(name, digest_of(file_digests(model_files(folder))))
+    snapshot = _cached(name, revision) or _download(name, revision, offline)
+    return Model(name, snapshot.name)
 
 
 def model_folder(model: Model, offline: bool) -> Path:
+    """Where the files of `model` are, downloading those that are not here unless `offline`."""
     folder = Path(model.name).expanduser()
     if not folder.is_dir():
         # Online, this also completes a copy that was interrupted, or that another library fetched in part.
-        cached = _cached(model.name, model.revision) if offline else None
-        folder = cached or _download(model.name, model.revision, offline)
-    if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
+        folder = _download(model.name, model.revision, offline)
+    if not (folder / "config.json").is_file() or not _has_weights(folder):
         raise AgheError(f"{folder} needs a config.json and safetensors weights, as save_pretrained writes them.")
     return folder
+
+
+def model_files(folder: Path) -> list[Path]:
+    """The files under `folder` that a model is loaded from."""
+    return sorted({path for pattern in FILES for path in folder.rglob(pattern)})
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors"))
 
 
 def _cached(name: str, revision: str | None) -> Path | None:
@@ -47,24 +62,23 @@ def _cached(name: str, revision: str | None) -> Path | None:
         config = try_to_load_from_cache(name, "config.json", revision=revision)
     except ValueError:
         raise AgheError(f'"{name}" is neither a folder nor a Hugging Face model name.') from None
-    return Path(config).parent if isinstance(config, str) and any(Path(config).parent.glob("*.safetensors")) else None
+    if isinstance(config, str) and _has_weights(Path(config).parent):
+        return Path(config).parent
+    return None
 
 
 def _download(name: str, revision: str | None, offline: bool) -> Path:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
+    """The model's snapshot in Hugging Face's cache. Where the hub cannot be asked, the one that is there will do."""
     cause = "aghe is offline"
     if not offline:
         if not _cached(name, revision):
             log.info("Downloading %s from Hugging Face.", name)
         try:
-            with disable_progress_bars():
-                return Path(snapshot_download(name, revision=revision, allow_patterns=FILES))
-        except (
-            Exception
-        ) as error:  # The hub's client passes on errors of its HTTP library, which it has swapped before.
-            cause = f"it could not be downloaded ({str(error).strip().splitlines()[0]:.200})"
+            return _snapshot(name, revision)
+        # The hub's client passes on errors of its HTTP library, which it has swapped before.
+        except Exception as error:
+            first_line = str(error).strip().partition("\n")[0]
+            cause = f"it could not be downloaded ({first_line:.200})"
     if cached := _cached(name, revision):
         return cached
     raise AgheError(
@@ -72,3 +86,11 @@ def _download(name: str, revision: str | None, offline: bool) -> Path:
         "with --local-dir, on another machine, and give that folder as the encoder. "
         "Or use no model: --set text.encoder=tfidf --set image.encoder=pixels."
     )
+
+
+def _snapshot(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    with disable_progress_bars():
+        return Path(snapshot_download(name, revision=revision, allow_patterns=FILES))

@@ -12,7 +12,7 @@ from torch import nn
 from aghe.classify.sehgnn.network import Network
 from aghe.compute.gpu import Backward, shrinking
 from aghe.compute.runtime import Runtime
-from aghe.encode.training import mixed_precision, seeded
+from aghe.compute.training import mixed_precision, seeded
 from aghe.recipe.settings import SehgnnSettings
 
 ROWS_AT_ONCE = 2048
