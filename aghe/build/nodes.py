@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aghe.build.content import column_content, image_content, subgraph_content, vector_content
+from aghe.build.content import column_content, image_content, subgraph_content
 from aghe.build.labels import read_given_split, read_labels
+from aghe.build.vectors import vector_content
 from aghe.errors import AgheError
-from aghe.graph.graph import Labels, Nodes, is_list
+from aghe.graph.graph import Content, Labels, Nodes, is_list
 from aghe.io.tables.prepare import Tables
 from aghe.io.tables.table import Table
 from aghe.io.tables.text import TEXT, flags, strip_markup
@@ -17,19 +18,19 @@ from aghe.recipe.data import NodeSpec
 
 
 def build_nodes(name: str, spec: NodeSpec, table: Table, tables: Tables) -> Nodes:
+    """A node for each id in a table.
+
+    Args:
+        name: The node type.
+        spec: Its keys in the recipe.
+        table: Its table.
+        tables: All the recipe's tables, for subgraphs and the folder of vector files.
+    """
     table, ids = _one_row_for_each_id(table, spec, name)
-    content = column_content(table, spec)
-    if spec.image:
-        content["image"] = image_content(table, spec)
-    for number, vectors in enumerate(spec.vectors, start=1):
-        content["vectors" if number == 1 else f"vectors_{number}"] = vector_content(table, vectors, ids, tables.folder)
-    if spec.subgraph and spec.subgraph.table and (owned := tables.get(spec.subgraph.table)):
-        content["subgraph"] = subgraph_content(owned, spec, ids)
-    for part in [part for part in content if not content[part].filled().any()]:
-        table.notes.say(name, f"no node has any {part}, so it is skipped")
-        del content[part]
-    groups = _groups(table.text(spec.group)) if spec.group else None
-    if groups is not None:
+    content = _content(name, spec, table, ids, tables)
+    groups = None
+    if spec.group:
+        groups = _groups(table.text(spec.group))
         table.notes.count(name, "rows that repeat an item, kept in one fold with it", len(ids) - len(np.unique(groups)))
     return Nodes(
         ids=ids,
@@ -42,10 +43,29 @@ def build_nodes(name: str, spec: NodeSpec, table: Table, tables: Tables) -> Node
     )
 
 
+def _content(name: str, spec: NodeSpec, table: Table, ids: pa.Array, tables: Tables) -> dict[str, Content]:
+    content = column_content(table, spec)
+    if spec.image:
+        content["image"] = image_content(table, spec)
+    for number, vectors in enumerate(spec.vectors, start=1):
+        key = "vectors" if number == 1 else f"vectors_{number}"
+        content[key] = vector_content(table, vectors, ids, tables.folder)
+    if spec.subgraph and spec.subgraph.table:
+        edge_table = tables.get(spec.subgraph.table)
+        if edge_table is not None:
+            content["subgraph"] = subgraph_content(edge_table, spec.subgraph, ids)
+    for key in list(content):
+        if not content[key].filled().any():
+            table.notes.say(name, f"no node has any {key}, so it is skipped")
+            del content[key]
+    return content
+
+
 def _one_row_for_each_id(table: Table, spec: NodeSpec, name: str) -> tuple[Table, pa.Array]:
     """Rows with one id become one node. Each column takes the first of their cells that is filled."""
     encoded = table.row_ids(spec.id).dictionary_encode()
-    ids, codes = encoded.dictionary, encoded.indices.fill_null(-1).to_numpy()
+    ids = encoded.dictionary
+    codes = encoded.indices.fill_null(-1).to_numpy()
     if not len(ids):
         raise AgheError(f'{table.file}: the id column "{spec.id}" is empty (nodes.{name}.id).')
     if len(ids) == len(table):
@@ -57,6 +77,7 @@ def _one_row_for_each_id(table: Table, spec: NodeSpec, name: str) -> tuple[Table
     table.notes.count(name, "rows merged into an earlier row with the same id", merged, repeated)
 
     def first_rows(usable: np.ndarray) -> pa.Array:
+        """For each id, its first row that is `usable`, or null."""
         candidates = np.flatnonzero(usable & (codes >= 0))
         rows = np.full(len(ids), len(table))
         np.minimum.at(rows, codes[candidates], candidates)
@@ -76,11 +97,13 @@ def _one_row_for_each_id(table: Table, spec: NodeSpec, name: str) -> tuple[Table
 
 
 def _groups(values: pa.Array) -> np.ndarray:
+    """(rows,) A number for each distinct value. A row with no value is a group of its own."""
     codes = values.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
     return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
 
 
 def _source_columns(table: Table, spec: NodeSpec) -> pa.Table:
+    """The table's own columns, which exports carry along."""
     numeric = {table.find(name) for name in spec.numbers}
     columns = {}
     for title, column in table.columns.items():
@@ -92,12 +115,14 @@ def _source_columns(table: Table, spec: NodeSpec) -> pa.Table:
 
 
 def bare_nodes(ids: pa.Array) -> Nodes:
+    """Nodes of a type with no table, named by their ids."""
     return Nodes(ids=ids, names=pc.coalesce(strip_markup(ids), ids))
 
 
 def with_more(nodes: Nodes, ids: pa.Array) -> Nodes:
     """The same nodes, then one with no content, label or split for each new id."""
-    extra, added = len(ids), bare_nodes(ids)
+    added = bare_nodes(ids)
+    extra = len(ids)
     rows = pa.concat_arrays([pa.array(np.arange(len(nodes))), pa.nulls(extra, pa.int64())])
 
     def padded(values: np.ndarray) -> np.ndarray:
@@ -108,7 +133,7 @@ def with_more(nodes: Nodes, ids: pa.Array) -> Nodes:
         ids=pa.concat_arrays([nodes.ids, added.ids]),
         names=pa.concat_arrays([nodes.names, added.names]),
         source=nodes.source.take(rows) if nodes.source.num_columns else nodes.source,
-        content={name: replace(part, columns=part.columns.take(rows)) for name, part in nodes.content.items()},
+        content={name: part.take(rows) for name, part in nodes.content.items()},
         labels=nodes.labels and Labels(nodes.labels.classes, padded(nodes.labels.values)),
         groups=None if nodes.groups is None else np.append(nodes.groups, nodes.groups.max() + 1 + np.arange(extra)),
         given_split=None if nodes.given_split is None else padded(nodes.given_split),

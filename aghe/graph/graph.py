@@ -26,7 +26,11 @@ class Content:
     modality: Modality
     columns: pa.Table
 
+    def take(self, rows: np.ndarray | pa.Array) -> "Content":
+        return replace(self, columns=self.columns.take(rows))
+
     def filled(self) -> np.ndarray:
+        """(rows,) Which rows have any content."""
         found = np.zeros(len(self.columns), bool)
         for column in self.columns.columns:
             sizes = pc.list_value_length(column) if is_list(column) else pc.is_valid(column)
@@ -40,7 +44,12 @@ def is_list(column: pa.Array | pa.ChunkedArray) -> bool:
 
 @dataclass(frozen=True)
 class Labels:
-    """`values` has a class number for each node (-1 for none), or for multi-label a row of booleans."""
+    """The classes of the nodes of one type.
+
+    Attributes:
+        classes: The names of the classes.
+        values: (nodes,) Class numbers, -1 for none. For multi-label, (nodes, classes) booleans.
+    """
 
     classes: list[str]
     values: np.ndarray
@@ -51,18 +60,23 @@ class Labels:
 
     @property
     def known(self) -> np.ndarray:
+        """(nodes,) Which nodes have a label."""
         return np.asarray(self.values.any(axis=1)) if self.multilabel else self.values >= 0
 
     def one_hot(self, rows: np.ndarray | slice) -> np.ndarray:
+        """(rows, classes) float32. A node with no label has only zeros."""
         values = self.values[rows]
-        return (values if self.multilabel else values[:, None] == np.arange(len(self.classes))).astype(np.float32)
+        hits = values if self.multilabel else values[:, None] == np.arange(len(self.classes))
+        return hits.astype(np.float32)
 
     def counts(self) -> dict[str, int]:
+        """How many nodes each class has."""
         known = self.values[self.known]
         totals = known.sum(axis=0) if self.multilabel else np.bincount(known, minlength=len(self.classes))
         return dict(zip(self.classes, totals.tolist(), strict=True))
 
     def names(self) -> pa.Array:
+        """Each node's class, or for multi-label its list of classes."""
         classes = pa.array(self.classes, pa.string())
         if not self.multilabel:
             return classes.take(pa.array(self.values, mask=~self.known))
@@ -72,20 +86,31 @@ class Labels:
 
 @dataclass(frozen=True)
 class Nodes:
-    """The nodes of one type. A node is known everywhere by its row, and `rows_of` maps ids to rows."""
+    """The nodes of one type. A node is known everywhere by its row, and `rows_of` maps ids to rows.
+
+    Attributes:
+        ids: Distinct text, as the user's tables have it.
+        names: What lists and reports show.
+        source: The columns of the type's table, if it has one.
+        content: The raw input of each encoder, by name.
+        labels: Their classes.
+        groups: (nodes,) Rows with one number are one item, and share a fold.
+        given_split: (nodes,) A position in `SPLITS`, or -1.
+    """
 
     ids: pa.Array
     names: pa.Array
     source: pa.Table = field(default_factory=lambda: pa.table({}))
     content: Mapping[str, Content] = field(default_factory=dict)
     labels: Labels | None = None
-    groups: np.ndarray | None = None  # Rows with one number are one item, and share a fold.
-    given_split: np.ndarray | None = None  # A position in SPLITS, or -1.
+    groups: np.ndarray | None = None
+    given_split: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def rows_of(self, ids: pa.Array) -> np.ndarray:
+        """(ids,) The row of each id, or -1."""
         return positions_in(self.ids, ids)
 
     def words(self, rows: np.ndarray | None = None) -> list[str]:
@@ -93,11 +118,17 @@ class Nodes:
         parts = [part for part in self.content.values() if part.modality in ("text", "categories")]
         rows = np.arange(len(self)) if rows is None else rows
         columns = [column.take(rows).to_pylist() for part in parts for column in part.columns.columns]
-        cells = zip(*columns, strict=True) if columns else [()] * len(rows)
-        return [" ".join(cell if isinstance(cell, str) else " ".join(cell) for cell in row if cell) for row in cells]
+        if not columns:
+            return [""] * len(rows)
+        return [" ".join(_as_words(cell) for cell in cells if cell) for cells in zip(*columns, strict=True)]
 
     def items(self) -> np.ndarray:
+        """(nodes,) A number for each item: the group, or else the row."""
         return np.arange(len(self)) if self.groups is None else self.groups
+
+
+def _as_words(cell: str | list[str]) -> str:
+    return cell if isinstance(cell, str) else " ".join(cell)
 
 
 def positions_in(known: pa.Array, wanted: pa.Array) -> np.ndarray:
@@ -107,12 +138,26 @@ def positions_in(known: pa.Array, wanted: pa.Array) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Edges:
+    """The edges of one relation. A pair of nodes may have several.
+
+    Attributes:
+        source_type: The type of the nodes at which they start.
+        target_type: The type of the nodes at which they end.
+        source: (edges,) Rows of `source_type`.
+        target: (edges,) Rows of `target_type`.
+        weight: (edges,) As in the table, NaN where the cell was empty. See `weights`.
+        time: (edges,) Seconds since 1970 for dates; otherwise as in the table.
+        content: The raw input of each encoder, by name.
+        damping: Whether `Graph.adjacency` takes the weights' logarithm: "log", "none" or "auto".
+        undirected: Whether an edge also leads back, within one type.
+    """
+
     source_type: str
     target_type: str
     source: np.ndarray
     target: np.ndarray
     weight: np.ndarray | None = None
-    time: np.ndarray | None = None  # Seconds since 1970 for dates; otherwise as in the source.
+    time: np.ndarray | None = None
     content: Mapping[str, Content] = field(default_factory=dict)
     damping: str = "auto"
     undirected: bool = False
@@ -127,8 +172,12 @@ class Edges:
             target=self.target[rows],
             weight=None if self.weight is None else self.weight[rows],
             time=None if self.time is None else self.time[rows],
-            content={name: replace(part, columns=part.columns.take(rows)) for name, part in self.content.items()},
+            content={name: part.take(rows) for name, part in self.content.items()},
         )
+
+    def pair_codes(self) -> np.ndarray:
+        """(edges,) int64, equal where both ends are."""
+        return self.source.astype(np.int64) << 32 | self.target
 
     def weights(self) -> np.ndarray:
         """A weight for every edge: the median where the cell was empty, and 1 where none is stated."""
@@ -140,6 +189,8 @@ class Edges:
 
 @dataclass(frozen=True)
 class Graph:
+    """Nodes by their type and edges by their relation. It never changes: `without` gives another."""
+
     nodes: Mapping[str, Nodes]
     edges: Mapping[str, Edges]
     _adjacency: dict[Step, "csr_array"] = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -157,9 +208,10 @@ class Graph:
     def adjacency(self, step: Step) -> "csr_array":
         """The step's weights, start nodes by end nodes: repeats summed, heavy tails damped, mean 1."""
         if step not in self._adjacency:
-            self._adjacency[step] = (
-                self.adjacency(step.reversed()).T.tocsr() if step.backwards else self._weigh(step.relation)
-            )
+            if step.backwards:
+                self._adjacency[step] = self.adjacency(step.reversed()).T.tocsr()
+            else:
+                self._adjacency[step] = self._weigh(step.relation)
         return self._adjacency[step]
 
     def _weigh(self, relation: str) -> "csr_array":
@@ -168,11 +220,13 @@ class Graph:
         edges = self.edges[relation]
         shape = (len(self.nodes[edges.source_type]), len(self.nodes[edges.target_type]))
         matrix = csr_array((edges.weights().astype(np.float64), (edges.source, edges.target)), shape=shape)
-        matrix = matrix.maximum(matrix.T).tocsr() if edges.undirected else matrix
+        if edges.undirected:
+            matrix = matrix.maximum(matrix.T).tocsr()
         matrix.eliminate_zeros()
         if matrix.nnz:
             median = np.median(matrix.data)
-            if edges.damping == "log" or (edges.damping == "auto" and matrix.data.max() > HEAVY_TAIL * median):
+            heavy_tailed = matrix.data.max() > HEAVY_TAIL * median
+            if edges.damping == "log" or (edges.damping == "auto" and heavy_tailed):
                 matrix.data = np.log1p(matrix.data / median)
             matrix.data /= matrix.data.mean()
         return matrix.astype(np.float32)
@@ -190,4 +244,5 @@ class Graph:
         rows = np.arange(len(edges), dtype=np.int32)
         if step.undirected:
             return np.concatenate([edges.source, edges.target]), np.tile(rows, 2)
-        return edges.target if step.backwards else edges.source, rows
+        starts = edges.target if step.backwards else edges.source
+        return starts, rows

@@ -42,6 +42,8 @@ def rotations(cycle: Metapath) -> list[Metapath]:
 
 @dataclass(frozen=True)
 class Schema:
+    """`relations` has the source and target type of each relation; `undirected` names some of them."""
+
     relations: Mapping[str, tuple[str, str]]
     undirected: Collection[str] = ()
 
@@ -56,6 +58,7 @@ class Schema:
 
     @property
     def steps(self) -> list[Step]:
+        """Each relation forwards, then backwards."""
         forwards = [Step(name, False, *ends, name in self.undirected) for name, ends in self.relations.items()]
         return list(dict.fromkeys(step for forward in forwards for step in (forward, forward.reversed())))
 
@@ -70,15 +73,19 @@ class Schema:
             leads.append({step.start for step in self.steps if step.end in leads[-1]})
 
         def extended(start: str, length: int) -> Iterator[Metapath]:
+            if length == 0:
+                yield ()
+                return
             for step in self.steps_from(start):
                 if step.end in leads[length - 1]:
-                    yield from ((step, *rest) for rest in (extended(step.end, length - 1) if length > 1 else [()]))
+                    yield from ((step, *rest) for rest in extended(step.end, length - 1))
 
         return (path for length in range(1, hops + 1) for path in extended(node_type, length))
 
     def count_paths(self, node_type: str, hops: int) -> Counter[str]:
         """How many metapaths of 1 to `hops` steps end at each type."""
-        level, total = Counter([node_type]), Counter[str]()
+        level = Counter([node_type])  # The paths of one length, by the type at which they end.
+        total = Counter[str]()
         for _ in range(hops):
             level = sum((Counter({step.end: level[step.start]}) for step in self.steps), Counter())
             total += level

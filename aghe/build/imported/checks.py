@@ -19,31 +19,39 @@ def checked(graph: Graph, spec: ImportSpec, notes: Notes) -> Graph:
         except ValueError as error:
             raise AgheError(f"In the graph, {error}") from None
     check_sizes(graph)
+    edges = _without_reverses(graph, notes)
+    for name in (*spec.without, *spec.undirected):
+        check_choice("relation", name, edges)
+    for name in spec.undirected:
+        edges[name] = replace(edges[name], undirected=True)
+    edges = {name: own for name, own in edges.items() if name not in spec.without}
+
+    # A type that `without` leaves with no relation goes too, unless it has labels.
+    cut_off = set(graph.schema.types) - set(Graph(graph.nodes, edges).schema.types) if spec.without else set()
+    nodes = {name: own for name, own in graph.nodes.items() if len(own) and (name not in cut_off or own.labels)}
+    return Graph(nodes, edges)
+
+
+def _without_reverses(graph: Graph, notes: Notes) -> dict[str, Edges]:
     kept: dict[str, Edges] = {}
-    for name, edges in sorted(graph.edges.items(), key=lambda item: item[0].startswith("rev-")):
-        if twin := next((other for other, earlier in kept.items() if _reverses(edges, earlier)), None):
+    for name in sorted(graph.edges, key=lambda name: name.startswith("rev-")):
+        edges = graph.edges[name]
+        twin = next((other for other, earlier in kept.items() if _reverses(edges, earlier)), None)
+        if twin:
             notes.say(name, f"is {twin} reversed, which aghe follows by itself")
         elif len(edges):
             kept[name] = edges
-    for name in (*spec.without, *spec.undirected):
-        check_choice("relation", name, kept)
-    kept = {
-        name: replace(edges, undirected=edges.undirected or name in spec.undirected)
-        for name, edges in kept.items()
-        if name not in spec.without
-    }
-    emptied = set(graph.schema.types) - set(Graph(graph.nodes, kept).schema.types) if spec.without else set()
-    return Graph(
-        {name: nodes for name, nodes in graph.nodes.items() if len(nodes) and (name not in emptied or nodes.labels)},
-        kept,
-    )
+    return kept
 
 
 def check_sizes(graph: Graph) -> None:
     """The kernels do not check their indices, so nothing may reach them without this."""
     for name, nodes in graph.nodes.items():
-        sizes = [len(nodes.names), *(len(part.columns) for part in nodes.content.values())]
-        if odd := {*sizes, *([len(nodes.labels.values)] if nodes.labels else [])} - {len(nodes)}:
+        sizes = {len(nodes.names), *(len(part.columns) for part in nodes.content.values())}
+        if nodes.labels:
+            sizes.add(len(nodes.labels.values))
+        odd = sizes - {len(nodes)}
+        if odd:
             raise AgheError(f"There are {len(nodes):,} {name} nodes, but features, names or labels for {odd.pop():,}.")
     for name, edges in graph.edges.items():
         _check_edges(graph, name, edges)
@@ -57,7 +65,8 @@ def _check_edges(graph: Graph, name: str, edges: Edges) -> None:
                 f"and there are {len(graph.nodes[node_type]):,}."
             )
     sizes = [len(values) for values in (edges.weight, edges.time) if values is not None]
-    if odd := {*sizes, *(len(part.columns) for part in edges.content.values())} - {len(edges)}:
+    odd = {*sizes, *(len(part.columns) for part in edges.content.values())} - {len(edges)}
+    if odd:
         raise AgheError(f"{name} has {len(edges):,} edges, but weights, times or features for {odd.pop():,}.")
     if edges.weight is not None and (edges.weight < 0).any():
         raise AgheError(f"{name} has negative weights, and a weight cannot be negative.")
@@ -66,7 +75,5 @@ def _check_edges(graph: Graph, name: str, edges: Edges) -> None:
 def _reverses(edges: Edges, other: Edges) -> bool:
     if (edges.source_type, edges.target_type, len(edges)) != (other.target_type, other.source_type, len(other)):
         return False
-    one, two = (
-        np.sort(a.astype(np.int64) << 32 | b) for a, b in ((edges.source, edges.target), (other.target, other.source))
-    )
-    return np.array_equal(one, two)
+    turned = replace(other, source=other.target, target=other.source)
+    return np.array_equal(np.sort(edges.pair_codes()), np.sort(turned.pair_codes()))

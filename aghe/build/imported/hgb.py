@@ -3,8 +3,8 @@
 import json
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,43 +32,49 @@ def read_hgb(path: Path) -> Graph:
 
 
 def _read(file: Callable[[str], bytes]) -> Graph:
+    """`file` gives the bytes of a member by its name. Nodes are numbered through all types, and types from 0."""
     info = json.loads(file("info.dat"))
-    type_names = info["node.dat"]["node type"]
-    rows = [line.split(b"\t") for line in file("node.dat").splitlines() if line]
-    kinds = np.array([int(row[2]) for row in rows])
-    if [int(row[0]) for row in rows] != list(range(len(rows))) or (np.diff(kinds) < 0).any():
+    type_names = {int(number): name for number, name in info["node.dat"]["node type"].items()}
+    rows = _rows(file("node.dat"))  # Number, name, type and perhaps features.
+    types = np.array([int(row[2]) for row in rows])
+    if [int(row[0]) for row in rows] != list(range(len(rows))) or (np.diff(types) < 0).any():
         raise ValueError("node.dat must number its nodes from 0, type by type")
-    starts = np.searchsorted(kinds, np.arange(kinds.max() + 2))
-    labelled = {
-        part: [line.split(b"\t") for line in file(name).splitlines() if line]
-        for part, name in (("train", "label.dat"), ("test", "label.dat.test"))
-    }
+    starts = np.searchsorted(types, np.arange(types.max() + 2))
+    labelled = {"train": _rows(file("label.dat")), "test": _rows(file("label.dat.test"))}
 
     nodes = {}
-    for kind in map(int, np.unique(kinds)):
-        own = rows[starts[kind] : starts[kind + 1]]
-        classes = info["label.dat"]["node type"].get(str(kind))
-        nodes[type_names[str(kind)]] = Nodes(
-            ids=pa.array([row[0].decode() for row in own], TEXT),
-            names=pa.array([(row[1] or row[0]).decode()[:MAX_NAME] for row in own], TEXT),
-            content={"vectors": _features(own)} if len(own[0]) > 3 and own[0][3] else {},
-            **(_labels(labelled, classes, starts[kind], len(own)) if classes else {}),
-        )
+    for number in np.unique(types).tolist():
+        members = _nodes(rows[starts[number] : starts[number + 1]])
+        classes = info["label.dat"]["node type"].get(str(number))
+        nodes[type_names[number]] = _labelled(members, labelled, classes, starts[number]) if classes else members
 
-    links = np.loadtxt(file("link.dat").splitlines(), ndmin=2)
+    links = np.loadtxt(file("link.dat").splitlines(), ndmin=2)  # (links, 4): source, target, relation, weight.
     edges: dict[str, Edges] = {}
-    for number, about in info["link.dat"]["link type"].items():
-        own_links, start, end = links[links[:, 2] == int(number)], int(about["start"]), int(about["end"])
-        source_type, target_type = type_names[str(start)], type_names[str(end)]
-        name = f"{source_type}_{target_type}"
-        edges[f"{name}_{number}" if name in edges else name] = Edges(
-            source_type,
-            target_type,
-            source=(own_links[:, 0] - starts[start]).astype(np.int32),
-            target=(own_links[:, 1] - starts[end]).astype(np.int32),
-            weight=None if (own_links[:, 3] == 1).all() else own_links[:, 3],
+    for relation, about in info["link.dat"]["link type"].items():
+        sources, targets, _, weights = links[links[:, 2] == int(relation), :4].T
+        start, end = int(about["start"]), int(about["end"])
+        name = f"{type_names[start]}_{type_names[end]}"
+        edges[f"{name}_{relation}" if name in edges else name] = Edges(
+            source_type=type_names[start],
+            target_type=type_names[end],
+            source=(sources - starts[start]).astype(np.int32),
+            target=(targets - starts[end]).astype(np.int32),
+            weight=None if (weights == 1).all() else weights,
         )
     return Graph(nodes, edges)
+
+
+def _rows(text: bytes) -> list[list[bytes]]:
+    return [line.split(b"\t") for line in text.splitlines() if line]
+
+
+def _nodes(rows: list[list[bytes]]) -> Nodes:
+    has_features = len(rows[0]) > 3 and rows[0][3]
+    return Nodes(
+        ids=pa.array([row[0].decode() for row in rows], TEXT),
+        names=pa.array([(row[1] or row[0]).decode()[:MAX_NAME] for row in rows], TEXT),
+        content={"vectors": _features(rows)} if has_features else {},
+    )
 
 
 def _features(rows: list[list[bytes]]) -> Content:
@@ -77,12 +83,17 @@ def _features(rows: list[list[bytes]]) -> Content:
     return Content("vectors", pa.table({"vector": vector_lists(np.concatenate(values).reshape(len(rows), -1))}))
 
 
-def _labels(parts: dict[str, list[list[bytes]]], classes: dict[str, str], first: int, count: int) -> dict[str, Any]:
-    hits, split = np.zeros((count, len(classes)), bool), np.full(count, -1, np.int8)
+def _labelled(nodes: Nodes, parts: dict[str, list[list[bytes]]], classes: dict[str, str], first: int) -> Nodes:
+    """The nodes with their labels and their split. `first` is the number of the first of them."""
+    hits = np.zeros((len(nodes), len(classes)), bool)
+    split = np.full(len(nodes), -1, np.int8)
     for part, rows in parts.items():
         for row in rows:
-            if 0 <= (node := int(row[0]) - first) < count:
+            node = int(row[0]) - first
+            if 0 <= node < len(nodes):
                 hits[node, [int(number) for number in row[3].split(b",")]] = True
                 split[node] = SPLITS.index(part)
-    values = hits if hits.sum(axis=1).max() > 1 else np.where(hits.any(axis=1), hits.argmax(axis=1), -1)
-    return {"labels": Labels([classes[str(number)] for number in range(len(classes))], values), "given_split": split}
+    multilabel = hits.sum(axis=1).max() > 1
+    values = hits if multilabel else np.where(hits.any(axis=1), hits.argmax(axis=1), -1)
+    names = [classes[str(number)] for number in range(len(classes))]
+    return replace(nodes, labels=Labels(names, values), given_split=split)

@@ -40,30 +40,35 @@ def from_pyg(data: Any) -> Graph:
     stores = data if isinstance(data, dict) else data.to_dict()
     if not all(isinstance(store, Mapping) for store in stores.values()):
         raise AgheError("Expected a HeteroData. Convert a plain Data with data.to_heterogeneous().")
-    edges: dict[str, Edges] = {}
-    sizes: dict[str, int] = {}
     triples = [key for key in stores if isinstance(key, tuple) and stores[key].get("predicted") is not True]
-    relations = relation_names(triples)
-    for source, name, target in triples:
-        store = stores[source, name, target]
-        if "edge_index" not in store or len(index := _array(store["edge_index"])) != 2:
-            raise AgheError(f"The edges {source, name, target} need an edge_index with two rows.")
-        for node_type, ends in zip((source, target), index, strict=True):
-            sizes[node_type] = max(sizes.get(node_type, 0), int(ends.max(initial=-1)) + 1)
-        edges[relations[source, name, target]] = Edges(
-            source,
-            target,
-            index[0].astype(np.int32),
-            index[1].astype(np.int32),
-            weight=_array(store["edge_weight"]).astype(np.float64).ravel() if "edge_weight" in store else None,
-            time=_array(store["time"]).astype(np.float64) if "time" in store else None,
-            content=_vectors(store, "edge_attr"),
-            undirected=store.get("undirected") is True,
-        )
-    names = dict.fromkeys([*(key for key in stores if isinstance(key, str) and key != "_global_store"), *sizes])
-    classes = stores.get("_global_store", {})
-    nodes = {name: _nodes(stores.get(name, {}), sizes.get(name, 0), classes.get(f"{name}_classes")) for name in names}
+    edges = {name: _edges(triple, stores[triple]) for triple, name in relation_names(triples).items()}
+
+    least_sizes: dict[str, int] = {}  # For a type that only its edges describe.
+    for own in edges.values():
+        for node_type, ends in ((own.source_type, own.source), (own.target_type, own.target)):
+            least_sizes[node_type] = max(least_sizes.get(node_type, 0), int(ends.max(initial=-1)) + 1)
+    stated_types = [key for key in stores if isinstance(key, str) and key != "_global_store"]
+    nodes = {}
+    for name in dict.fromkeys([*stated_types, *least_sizes]):
+        classes = stores.get("_global_store", {}).get(f"{name}_classes")
+        nodes[name] = _nodes(stores.get(name, {}), least_sizes.get(name, 0), classes)
     return Graph(nodes, edges)
+
+
+def _edges(triple: tuple[str, str, str], store: Store) -> Edges:
+    index = _array(store.get("edge_index", []))
+    if len(index) != 2:
+        raise AgheError(f"The edges {triple} need an edge_index with two rows.")
+    return Edges(
+        source_type=triple[0],
+        target_type=triple[2],
+        source=index[0].astype(np.int32),
+        target=index[1].astype(np.int32),
+        weight=_array(store["edge_weight"]).astype(np.float64).ravel() if "edge_weight" in store else None,
+        time=_array(store["time"]).astype(np.float64) if "time" in store else None,
+        content=_vectors(store, "edge_attr"),
+        undirected=store.get("undirected") is True,
+    )
 
 
 def relation_names(triples: Sequence[Any]) -> dict[tuple[str, str, str], str]:
@@ -77,53 +82,57 @@ def _nodes(store: Store, least: int, classes: list[str] | None) -> Nodes:
     count = int(store.get("num_nodes") or next((len(store[key]) for key in ("x", "y") if key in store), least))
     ids = pa.array(map(str, store["id"]) if isinstance(store.get("id"), list) else map(str, range(count)), TEXT)
     names = pa.array(map(str, store["name"]), TEXT) if isinstance(store.get("name"), list) else ids
-    split = None
-    for number, mask in enumerate(MASKS.values()):
-        if mask in store:
-            split = np.full(count, -1, np.int8) if split is None else split
-            split[_array(store[mask])] = number
-    labels = _labels(_array(store["y"]), classes) if "y" in store else None
     return Nodes(
         ids,
         names,
         content=_vectors(store, "x"),
-        labels=labels,
+        labels=_labels(_array(store["y"]), classes) if "y" in store else None,
         groups=_array(store["item_group"]) if "item_group" in store else None,
-        given_split=split,
+        given_split=_given_split(store, count),
     )
 
 
+def _given_split(store: Store, count: int) -> np.ndarray | None:
+    if not any(mask in store for mask in MASKS.values()):
+        return None
+    split = np.full(count, -1, np.int8)
+    for number, mask in enumerate(MASKS.values()):
+        if mask in store:
+            split[_array(store[mask])] = number
+    return split
+
+
 def _labels(y: np.ndarray, classes: list[str] | None) -> Labels:
-    y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-    y = np.nan_to_num(y, nan=-1) if y.dtype.kind == "f" else y
+    """`y` is (nodes,) or (nodes, 1) class numbers, negative or NaN for none; or (nodes, classes) of 0 and 1."""
+    if y.ndim == 2 and y.shape[1] == 1:
+        y = y[:, 0]
+    y = np.nan_to_num(y, nan=-1)
     if (y % 1).any():
         raise AgheError("y holds fractions. aghe classifies, so it takes class numbers or rows of 0 and 1.")
     if y.ndim == 2:
         return Labels(classes or [str(number) for number in range(y.shape[1])], y > 0)
     used = np.arange(len(classes)) if classes else np.unique(y[y >= 0])
-    return Labels(classes or [str(int(n)) for n in used], np.where(y >= 0, used.searchsorted(y), -1).astype(np.int32))
+    values = np.where(y >= 0, used.searchsorted(y), -1).astype(np.int32)
+    return Labels(classes or [str(int(number)) for number in used], values)
 
 
 def _vectors(store: Store, key: str) -> dict[str, Content]:
-    if key not in store or not (matrix := _array(store[key])).size:
+    matrix = _array(store.get(key, []))
+    if not matrix.size:
         return {}
     matrix = np.ascontiguousarray(matrix.reshape(len(matrix), -1), np.float32)
-    lacking = ~np.isfinite(matrix).all(axis=1) | (
-        ~_array(store["has_embedding"]) if "has_embedding" in store else False
-    )
+    lacking = ~np.isfinite(matrix).all(axis=1)
+    if "has_embedding" in store:
+        lacking |= ~_array(store["has_embedding"]).astype(bool)
     lists = vector_lists(matrix)
-    return {
-        "vectors": Content(
-            "vectors",
-            pa.table(
-                {"vector": lists.take(pa.array(np.arange(len(matrix)), mask=lacking)) if lacking.any() else lists}
-            ),
-        )
-    }
+    if lacking.any():
+        lists = lists.take(pa.array(np.arange(len(matrix)), mask=lacking))
+    return {"vectors": Content("vectors", pa.table({"vector": lists}))}
 
 
 def _array(tensor: Any) -> np.ndarray:
     if hasattr(tensor, "detach"):
         tensor = tensor.detach().cpu().to_dense()
-        tensor = tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
+        if tensor.is_floating_point() and tensor.element_size() < 4:
+            tensor = tensor.float()  # NumPy has no bfloat16.
     return np.asarray(tensor)

@@ -33,49 +33,67 @@ class Located:
 
 
 def references_of(nodes: Nodes) -> list[str]:
+    """The distinct paths and URLs of the nodes' images."""
     return pc.list_flatten(nodes.content["image"].columns["reference"]).unique().to_pylist()
 
 
 def find_files(references: Sequence[str], folders: ImageFolders, settings: ImageSourceSettings) -> dict[str, Found]:
-    def usable(reference: str) -> list[Path] | str:
-        paths = folders.files(reference)
-        if not paths:
-            return OUTSIDE if paths is None else "not found"
-        if max(path.stat().st_size for path in paths) > settings.max_megabytes * 1e6:
-            return "larger than image_sources.max_megabytes"
-        return paths if all(os.access(path, os.R_OK) for path in paths) else "not permitted to be read"
-
-    found = {reference: usable(reference) for reference in references if not is_url(reference)}
-    digests = iter(file_digests([path for paths in found.values() if not isinstance(paths, str) for path in paths]))
+    """The files in `folders` of each reference that is no URL, or why it has none."""
+    found = {reference: _readable(reference, folders, settings) for reference in references if not is_url(reference)}
+    paths = [path for own in found.values() if not isinstance(own, str) for path in own]
+    digest_of = dict(zip(paths, file_digests(paths), strict=True))
     return {
-        reference: paths if isinstance(paths, str) else [(next(digests), str(path)) for path in paths]
-        for reference, paths in found.items()
+        reference: own if isinstance(own, str) else [(digest_of[path], str(path)) for path in own]
+        for reference, own in found.items()
     }
 
 
+def _readable(reference: str, folders: ImageFolders, settings: ImageSourceSettings) -> list[Path] | str:
+    paths = folders.files(reference)
+    if paths is None:
+        return OUTSIDE
+    if not paths:
+        return "not found"
+    if max(path.stat().st_size for path in paths) > settings.max_megabytes * 1e6:
+        return "larger than image_sources.max_megabytes"
+    if not all(os.access(path, os.R_OK) for path in paths):
+        return "not permitted to be read"
+    return paths
+
+
 def usable_images(nodes: Nodes, found: Mapping[str, Found], settings: ImageSourceSettings, runtime: Runtime) -> Located:
-    """Leave out what cannot be decoded, and placeholders."""
+    """Each node's images, less placeholders and what cannot be decoded.
+
+    Args:
+        nodes: Nodes with "image" content.
+        found: What `find_files` and `fetch_images` gave for all their references.
+        settings: Says how many nodes make a picture a placeholder.
+        runtime: The threads that decode, and the progress bar.
+    """
     rows = [references or [] for references in nodes.content["image"].columns["reference"].to_pylist()]
-    files = {reference: files for reference, files in found.items() if not isinstance(files, str)}
-    faults = _faults({digest: path for own in files.values() for digest, path in own}, runtime)
+    files = {reference: own for reference, own in found.items() if not isinstance(own, str)}
     digests = [{digest for reference in row for digest, _ in files.get(reference, ())} for row in rows]
-    faults = dict.fromkeys(_placeholders(nodes, digests, settings.placeholder_count), "a placeholder") | faults
+    faults = dict.fromkeys(_placeholders(nodes, digests, settings.placeholder_count), "a placeholder")
+    faults |= _decoding_faults({digest: path for own in files.values() for digest, path in own}, runtime)
 
     problems: defaultdict[str, list[str]] = defaultdict(list)
-    kept: list[dict[str, str]] = [{} for _ in rows]
-    for row, own in zip(rows, kept, strict=True):
+    kept: list[dict[str, str]] = [{} for _ in rows]  # For each node, paths by digest.
+    for row, paths in zip(rows, kept, strict=True):
         for reference in row:
-            if isinstance(cause := found[reference], str):
-                problems[cause].append(reference)
-            for digest, path in files.get(reference, ()):
+            outcome = found[reference]
+            if isinstance(outcome, str):
+                problems[outcome].append(reference)
+                continue
+            for digest, path in outcome:
                 if digest in faults:
                     problems[faults[digest]].append(reference)
                 else:
-                    own[digest] = path
+                    paths[digest] = path
+
     texts = pa.large_list(pa.string())
     columns = {
-        "digest": pa.array(map(list, kept), texts),
-        "path": pa.array((list(own.values()) for own in kept), texts),
+        "digest": pa.array([list(paths) for paths in kept], texts),
+        "path": pa.array([list(paths.values()) for paths in kept], texts),
     }
     return Located(Content("image", pa.table(columns)), dict(problems))
 
@@ -86,31 +104,32 @@ def files_by_row(rows: pa.Table) -> tuple[list[str], list[Path], np.ndarray]:
     return digests, list(map(Path, paths)), pc.list_value_length(rows["digest"]).to_numpy()
 
 
-def _faults(paths: Mapping[str, str], runtime: Runtime) -> dict[str, str]:
-    """Why each bad file cannot be decoded. A file is tried once, ever."""
+def _decoding_faults(paths: Mapping[str, str], runtime: Runtime) -> dict[str, str]:
+    """Why each bad file cannot be decoded, by digest. A file is tried once, ever."""
     cache = Cache("image-faults")
     known = cache.get(list(paths))
     untried = [digest for digest in paths if digest not in known and Path(paths[digest]).exists()]
     if untried:
-        from aghe.io.images.decode import UnreadableImage, open_rgb
-
-        def fault(digest: str) -> bytes:
-            try:
-                open_rgb(Path(paths[digest]), at_least=8)
-            except UnreadableImage as error:
-                return error.cause.encode()
-            return b""
-
-        with (
-            ThreadPoolExecutor(runtime.threads) as pool,
-            runtime.progress("Checking images", len(untried), "images") as bar,
-        ):
+        progress = runtime.progress("Checking images", len(untried), "images")
+        with ThreadPoolExecutor(runtime.threads) as pool, progress as bar:
             for start in range(0, len(untried), CHECK_BATCH):
                 batch = untried[start : start + CHECK_BATCH]
-                cache.put(new := dict(zip(batch, pool.map(fault, batch), strict=True)))
-                known |= new
+                causes = pool.map(_decoding_fault, [paths[digest] for digest in batch])
+                tried = dict(zip(batch, causes, strict=True))
+                cache.put(tried)
+                known |= tried
                 bar.update(len(batch))
     return {digest: cause.decode() for digest, cause in known.items() if cause}
+
+
+def _decoding_fault(path: str) -> bytes:
+    from aghe.io.images.decode import UnreadableImage, open_rgb
+
+    try:
+        open_rgb(Path(path), at_least=8)
+    except UnreadableImage as error:
+        return error.cause.encode()
+    return b""
 
 
 def _placeholders(nodes: Nodes, digests: Sequence[set[str]], threshold: int) -> list[str]:

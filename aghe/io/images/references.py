@@ -10,6 +10,7 @@ from aghe.errors import AgheError
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 NUMBERED = re.compile(r"(.+?)(?:[_\- ]\d{1,2}| \(\d{1,2}\))")
+_ALL_IMAGES = "/"  # A key of a listing that no file can be called.
 
 
 def is_url(reference: str) -> bool:
@@ -21,7 +22,13 @@ def is_image_name(name: str) -> bool:
 
 
 class ImageFolders:
-    """The data folder, and whatever else the recipe allows. Paths come from data, so no other is read."""
+    """The data folder, and whatever else the recipe allows. Paths come from data, so no other is read.
+
+    Args:
+        data: The folder that relative paths start at.
+        allowed: More folders, as in `image_sources.allow_folders`.
+        templates: The recipe's image templates. One that leads outside these folders is refused.
+    """
 
     def __init__(self, data: Path, allowed: Sequence[str], templates: Sequence[str]) -> None:
         data = data.resolve()
@@ -49,14 +56,16 @@ class ImageFolders:
         """
         if "\0" in reference:
             return []
-        folder, name = os.path.split(os.path.normpath(os.path.join(self._data, reference.replace("\\", "/"))))  # noqa: PTH118
+        # Strings, as making a Path for each of a million references would take seconds.
+        joined = os.path.join(self._data, reference.replace("\\", "/"))  # noqa: PTH118
+        folder, name = os.path.split(os.path.normpath(joined))
         listing = self._listing(folder)
         if listing is None:
             return None
         stem = name.rpartition(".")[0] if is_image_name(name) else name
         found = listing.get(name) or listing.get(f"{stem}.*", [])[:1]
-        if not found:
-            found = (self._listing(f"{folder}/{name}") or {}).get("/", []) if f"{name}/" in listing else []
+        if not found and f"{name}/" in listing:
+            found = (self._listing(f"{folder}/{name}") or {}).get(_ALL_IMAGES, [])
         return found if all(self._allows(path) for path in found if path.is_symlink()) else None
 
     def _allows(self, path: Path) -> bool:
@@ -80,11 +89,17 @@ def _list(folder: str) -> dict[str, list[Path]]:
         if entry.is_dir():
             listing[f"{name}/"] = []
         elif entry.is_file():
-            keys, path = [name], Path(entry.path)
-            if is_image_name(name):
-                stem = name.rpartition(".")[0]
-                numbered = NUMBERED.fullmatch(stem)
-                keys += ["/", f"{stem}.*", f"{stem}*", *([f"{numbered[1]}*"] if numbered else [])]
-            for key in keys:
-                listing.setdefault(key, []).append(path)
+            for key in _names_for(name):
+                listing.setdefault(key, []).append(Path(entry.path))
     return listing
+
+
+def _names_for(file: str) -> list[str]:
+    if not is_image_name(file):
+        return [file]
+    stem = file.rpartition(".")[0]
+    names = [file, _ALL_IMAGES, f"{stem}.*", f"{stem}*"]
+    numbered = NUMBERED.fullmatch(stem)
+    if numbered:
+        names.append(f"{numbered[1]}*")
+    return names

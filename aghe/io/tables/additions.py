@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 
 from aghe.errors import AgheError, nearest
 from aghe.graph.graph import is_list
-from aghe.io.tables.formats import Sheet, stack
 from aghe.io.tables.load import load_table
 from aghe.io.tables.notes import Notes
+from aghe.io.tables.sheet import Sheet, stack
 from aghe.io.tables.table import Column, Part, Table
 from aghe.io.tables.text import TEXT, as_text, column_key, explode, map_distinct, regroup, written_lists
 from aghe.recipe.data import TableSpec

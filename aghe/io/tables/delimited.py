@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -33,8 +33,6 @@ class _Dialect:
     quoted: bool
 
     def rows(self, text: bytes, strict: bool) -> Iterator[list[str]]:
-        # A sample is read with separators that may be wrong, so it may look like one long cell.
-        csv.field_size_limit(MAX_CELL_CHARACTERS if strict else SAMPLE_BYTES)
         return csv.reader(
             io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", errors="ignore", newline=""),
             delimiter=self.separator,
@@ -44,6 +42,18 @@ class _Dialect:
         )
 
 
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """Raise the csv module's limit, which the whole process shares, and put it back."""
+    # A sample is read with separators that may be wrong, so it may look like one long cell.
+    before = csv.field_size_limit(max(MAX_CELL_CHARACTERS, SAMPLE_BYTES))
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+@_long_cells()
 def read_delimited(
     text: bytes, spec: TableSpec, expected: Collection[str], file: str
 ) -> tuple[list[pa.Array], Layout, str]:

@@ -2,24 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from aghe.errors import some
 
 
+class Note(TypedDict):
+    """`about` is a file, node type or relation. `text` includes the `count`, where there is one."""
+
+    about: str
+    text: str
+    count: NotRequired[int]
+
+
 @dataclass
 class Notes:
-    entries: list[dict[str, Any]] = field(default_factory=list)
+    """The notes of one build, in order. A note that is made twice is kept once."""
+
+    entries: list[Note] = field(default_factory=list)
 
     def say(self, about: str, text: str) -> None:
-        self._add({"about": about, "text": text})
+        self._add(Note(about=about, text=text))
 
     def count(self, about: str, text: str, count: int, examples: Sequence[object] = ()) -> None:
         """Record `text` with its count and a few examples, unless the count is zero."""
         if count:
             such_as = f" (such as {some(examples[:3])})" if len(examples) else ""
-            self._add({"about": about, "text": f"{text}: {count:,}{such_as}", "count": int(count)})
+            self._add(Note(about=about, text=f"{text}: {count:,}{such_as}", count=int(count)))
 
-    def _add(self, entry: dict[str, Any]) -> None:
-        if entry not in self.entries:
-            self.entries.append(entry)
+    def _add(self, note: Note) -> None:
+        if note not in self.entries:
+            self.entries.append(note)

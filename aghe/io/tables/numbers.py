@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import NamedTuple
 
 NOT_A_VALUE = {"na", "n/a", "n.a.", "nan", "null", "none", "nat", "-", "--", "\u2013", "\u2014", "?", ".", "unknown"}
 MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9, "thousand": 1e3, "million": 1e6, "billion": 1e9}
@@ -17,6 +18,11 @@ _READINGS = {
     mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other}]\d{{2,3}})*[{other}]\d{{3}})(?:[{mark}]\d*)?")
     for mark, other in ((".", ","), (",", "."))
 }
+
+
+class Quantity(NamedTuple):
+    value: float
+    unit: str  # Empty for a bare number. A currency counts as a unit.
 
 
 def _match(cell: str) -> re.Match[str] | None:
@@ -39,15 +45,24 @@ def evident_mark(cells: Iterable[str]) -> str | None:
     return max(".,", key=telling.count) if telling else None
 
 
-def parse_number(cell: str, mark: str) -> tuple[float, str] | None:
-    """The value and its unit, or None if the cell is no number under this decimal mark."""
+def parse_number(cell: str, mark: str) -> Quantity | None:
+    """The cell's value and unit, or None if it is no number under the decimal mark `mark`."""
     found = _match(cell)
     if not found or mark not in possible_marks(cell):
         return None
-    value = float(re.sub(rf"[^\d{mark}]", "", found["digits"]).replace(mark, ".") + (found["exponent"] or ""))
+    digits = re.sub(rf"[^\d{mark}]", "", found["digits"]).replace(mark, ".")
+    value = float(digits + (found["exponent"] or ""))
     unit = (found["unit"] or "").strip()
     if unit in MULTIPLES:
-        value, unit = value * MULTIPLES[unit], ""
-    negative = "-" in (found["sign"], found["inner_sign"], found["after"]) or found["sign"] + found["after"] == "()"
-    unit = ((found["currency"] or "").strip() + unit).casefold().rstrip(".").removesuffix("s") or unit
-    return -value if negative else value, "min" if unit == "minute" else unit
+        value *= MULTIPLES[unit]
+        unit = ""
+    in_brackets = found["sign"] + found["after"] == "()"  # As accountants write a loss.
+    if in_brackets or "-" in (found["sign"], found["inner_sign"], found["after"]):
+        value = -value
+    return Quantity(value, _unit_key(found["currency"] or "", unit))
+
+
+def _unit_key(currency: str, unit: str) -> str:
+    """What the spellings of one unit have in common."""
+    key = (currency.strip() + unit).casefold().rstrip(".").removesuffix("s") or unit
+    return "min" if key == "minute" else key

@@ -35,10 +35,12 @@ _MARKDOWN = re.compile(r"\*\*([^*\n]+)\*\*|!?\[([^\[\]\n]*)\]\(https?://[^()\s]*
 
 
 def tidy(cell: str) -> str:
+    """The cell with accents composed, and nothing blank or invisible at its ends."""
     return unicodedata.normalize("NFC", cell).strip().strip(_INVISIBLE).strip()
 
 
 def column_key(name: str) -> str:
+    """What spellings of one column's title have in common."""
     return tidy(name).casefold()
 
 
@@ -48,6 +50,7 @@ def value_key(value: str) -> str:
 
 
 def flags(mask: pa.Array) -> np.ndarray:
+    """An Arrow mask as a NumPy one. Null is false."""
     return mask.fill_null(False).to_numpy(zero_copy_only=False)
 
 
@@ -60,12 +63,13 @@ def map_distinct(values: pa.Array, function: Callable[[str], Any], kind: pa.Data
 def map_where(values: pa.Array, pattern: str, function: Callable[[str], str | None]) -> pa.Array:
     """Call `function` only on the cells that match, since Python is slow and most cells need nothing."""
     mask = pc.match_substring_regex(values, pattern).fill_null(False)
-    return (
-        pc.replace_with_mask(values, mask, map_distinct(values.filter(mask), function)) if mask.true_count else values
-    )
+    if not mask.true_count:
+        return values
+    return pc.replace_with_mask(values, mask, map_distinct(values.filter(mask), function))
 
 
 def blank_out(values: pa.Array, markers: Sequence[str]) -> pa.Array:
+    """The values, null where they are one of `markers`."""
     mask = pc.is_in(values, value_set=pa.array(markers, TEXT))
     return pc.if_else(mask, pa.scalar(None, TEXT), values) if mask.true_count else values
 
@@ -75,7 +79,9 @@ def cell_to_text(cell: Any) -> str | None:
     if cell is None or isinstance(cell, str):
         return cell
     if isinstance(cell, float | np.floating):
-        return None if np.isnan(cell) else str(int(cell)) if cell.is_integer() else str(cell)
+        if np.isnan(cell):
+            return None
+        return str(int(cell)) if cell.is_integer() else str(cell)
     if isinstance(cell, dict):
         return cell_to_text(cell["name"]) if "name" in cell else json.dumps(cell, default=str, ensure_ascii=False)
     return str(cell).removesuffix(" 00:00:00")
@@ -125,13 +131,16 @@ def written_lists(column: pa.Array) -> pa.Array | None:
 
 def _parse_list(cell: str) -> list[str | None]:
     with warnings.catch_warnings(action="ignore"):
-        items = json.loads(cell) if cell.startswith(('["', '[{"')) and "\\'" not in cell else ast.literal_eval(cell)
+        is_json = cell.startswith(('["', '[{"')) and "\\'" not in cell
+        items = json.loads(cell) if is_json else ast.literal_eval(cell)
     if not isinstance(items, list):
         raise ValueError(cell)
     return [cell_to_text(item) for item in items]
 
 
 def strip_markup(values: pa.Array) -> pa.Array:
+    """The text of cells that hold HTML, Markdown or a terminal's colours."""
+
     def strip(text: str) -> str | None:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _MARKUP.sub(" ", text))
         return " ".join(_MARKDOWN.sub(r"\1\2", _MARKUP.sub(" ", text)).split()) or None

@@ -14,12 +14,13 @@ from aghe.io.files import replacing, sha256_of
 from aghe.recipe.data import Download
 
 MAX_BYTES = 2_000_000_000
+MAX_UNZIPPED_BYTES = 5 * MAX_BYTES
 
 log = logging.getLogger(__name__)
 
 
 def fetch_files(downloads: Iterable[Download], folder: Path, runtime: Runtime) -> list[Path]:
-    """Download what the folder lacks. A file that is there is never replaced."""
+    """Download what `folder` lacks, and return every file's path. A file that is there is never replaced."""
     paths = []
     for download in downloads:
         path = _inside(folder, download.path)
@@ -42,7 +43,8 @@ def _download(download: Download, runtime: Runtime) -> bytes:
         raise AgheError(f"{download.path} has not been fetched, and aghe is offline. {advice}")
     from aghe.io.web.client import Client, Failure
 
-    client, bodies = Client(MAX_BYTES, timeout=1800, connections=1, public_only=False), []
+    client = Client(MAX_BYTES, timeout=1800, connections=1, public_only=False)
+    bodies: list[bytes] = []
 
     async def get(url: str) -> None:
         bodies.append((await client.get(url)).body)
@@ -52,7 +54,8 @@ def _download(download: Download, runtime: Runtime) -> bytes:
         client.for_each([download.url], get)
     except Failure as failure:
         raise AgheError(f"{download.path} could not be fetched: {failure}. {advice}") from None
-    if download.sha256 and (found := hashlib.sha256(bodies[0]).hexdigest()) != download.sha256:
+    found = hashlib.sha256(bodies[0]).hexdigest()
+    if download.sha256 and found != download.sha256:
         raise AgheError(f"{download.url} has the checksum {found}, not {download.sha256}. Nothing was saved.")
     return bodies[0]
 
@@ -61,21 +64,21 @@ def _unzip(body: bytes, download: Download, folder: Path) -> None:
     try:
         with zipfile.ZipFile(io.BytesIO(body)) as archive:
             members = {member: _inside(folder, member.filename) for member in archive.infolist() if not member.is_dir()}
-            if sum(member.file_size for member in members) > 5 * MAX_BYTES:
-                raise AgheError(f"{download.url} unpacks to more than {5 * MAX_BYTES / 1e9:g} GB.")
+            if sum(member.file_size for member in members) > MAX_UNZIPPED_BYTES:
+                raise AgheError(f"{download.url} unpacks to more than {MAX_UNZIPPED_BYTES / 1e9:g} GB.")
             if download.path not in archive.namelist():
                 raise AgheError(f"{download.url} does not hold {download.path}.")
             # The named file marks the archive as fetched, so it comes last.
             for member in sorted(members, key=lambda member: member.filename == download.path):
                 if not members[member].exists():
-                    with (
-                        replacing(members[member]) as scratch,
-                        archive.open(member) as packed,
-                        scratch.open("wb") as file,
-                    ):
-                        shutil.copyfileobj(packed, file)
+                    _extract(archive, member, members[member])
     except zipfile.BadZipFile as error:
         raise AgheError(f"{download.url} is not a whole zip archive: {error}.") from None
+
+
+def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> None:
+    with replacing(path) as scratch, archive.open(member) as packed, scratch.open("wb") as file:
+        shutil.copyfileobj(packed, file)
 
 
 def _inside(folder: Path, name: str) -> Path:

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 from urllib.parse import urlencode
 
 from aghe.compute.runtime import Runtime
@@ -27,69 +27,115 @@ POSTER_SIZE = "w342"
 PLOT_COLUMNS = ("imdb_id", "plot")
 
 
-def fetch_posters(ids: Sequence[str], spec: TmdbSpec, folder: Path, key: str, runtime: Runtime) -> dict[str, Any]:
-    """Each answer is cached and each poster saved as it comes, so a second run asks only for what is left."""
+class PosterReport(TypedDict):
+    """How many titles there are, how many have a poster and a plot, and how many requests failed, by cause."""
+
+    titles: int
+    posters: int
+    plots: int
+    failed: dict[str, int]
+
+
+class _Answer(TypedDict):
+    poster: str | None  # Its path on TMDB's image host.
+    plot: str | None
+
+
+def fetch_posters(ids: Sequence[str], spec: TmdbSpec, folder: Path, key: str, runtime: Runtime) -> PosterReport:
+    """Each answer is cached and each poster saved as it comes, so a second run asks only for what is left.
+
+    Args:
+        ids: IMDb ids, such as "tt0111161". Anything else is passed over.
+        spec: The API's address, and where posters and plots go.
+        folder: What those paths are relative to.
+        key: The user's API key or read access token.
+        runtime: Shows the progress.
+    """
     ids = [imdb_id for imdb_id in dict.fromkeys(ids) if re.fullmatch(r"tt\d+", imdb_id)]
-    posters = {imdb_id: folder / spec.posters / f"{imdb_id}.jpg" for imdb_id in ids}
-    plotted, cache = _ids_with_plots(folder / spec.plots), Cache(f"tmdb-{digest_of(spec.api)}")
-    answers = {imdb_id: json.loads(answer) for imdb_id, answer in cache.get(ids).items()}
-
-    def lacks_poster(imdb_id: str) -> bool:
-        return not posters[imdb_id].exists() and answers.get(imdb_id, {}).get("poster", True)
-
-    due = [imdb_id for imdb_id in ids if lacks_poster(imdb_id) or not (imdb_id in plotted or imdb_id in answers)]
-    client = Client(20_000_000, timeout=30, connections=16, public_only=False, per_second=REQUESTS_PER_SECOND)
+    plotted = _ids_with_plots(folder / spec.plots)
+    tmdb = _Tmdb(spec.api, key, folder / spec.posters, ids)
+    described = plotted | tmdb.answers.keys()
+    due = [imdb_id for imdb_id in ids if tmdb.lacks_poster(imdb_id) or imdb_id not in described]
     failures: Counter[str] = Counter()
-    image_base: list[str] = []
-
-    async def ask(path: str, **query: str) -> Any:
-        # A read access token is a JWT and goes in a header; the shorter API key goes in the query.
-        headers, query = ({"Authorization": f"Bearer {key}"}, query) if "." in key else ({}, query | {"api_key": key})
-        try:
-            return json.loads((await client.get(f"{spec.api}/{path}?{urlencode(query)}", headers)).body)
-        except ValueError:
-            raise Failure("an answer that is not JSON") from None
-        except Failure as failure:
-            if failure.status == 401:
-                raise AgheError(f"TMDB refused the key in {KEY_VARIABLE}.") from None
-            raise
-
-    async def configure(_: None) -> None:
-        images = (await ask("configuration"))["images"]
-        image_base.append(
-            images["secure_base_url"] + (POSTER_SIZE if POSTER_SIZE in images["poster_sizes"] else "original")
-        )
 
     async def fetch(imdb_id: str) -> None:
         try:
-            if imdb_id not in answers:
-                found = await ask(f"find/{imdb_id}", external_source="imdb_id")
-                first: dict[str, Any] = next(iter(found.get("movie_results") or found.get("tv_results") or []), {})
-                answers[imdb_id] = {"poster": first.get("poster_path"), "plot": first.get("overview")}
-                cache.put({imdb_id: json.dumps(answers[imdb_id]).encode()})
-            if lacks_poster(imdb_id):
-                body = (await client.get(image_base[0] + answers[imdb_id]["poster"])).body
-                with replacing(posters[imdb_id]) as scratch:
-                    scratch.write_bytes(body)
+            await tmdb.fetch(imdb_id)
         except Failure as failure:
             failures[str(failure)] += 1
         bar.update()
 
     try:
         with runtime.progress("Asking TMDB", len(due), "titles") as bar:
-            client.for_each([None] if due else [], configure)
-            client.for_each(due, fetch)
+            if due:
+                tmdb.client.for_each([POSTER_SIZE], tmdb.find_image_host)
+                tmdb.client.for_each(due, fetch)
     except Failure as failure:
         raise AgheError(f"TMDB could not be reached: {failure}.") from None
     finally:
-        new = {i: answers[i]["plot"] for i in ids if i not in plotted and answers.get(i, {}).get("plot")}
-        _add_plots(folder / spec.plots, new)
-    return {
-        "titles": len(ids),
-        "posters": sum(path.exists() for path in posters.values()),
-        "plots": len(plotted.intersection(ids)) + len(new),
-        "failed": dict(failures),
-    }
+        new_plots = tmdb.plots([imdb_id for imdb_id in ids if imdb_id not in plotted])
+        _add_plots(folder / spec.plots, new_plots)
+    return PosterReport(
+        titles=len(ids),
+        posters=sum(tmdb.poster(imdb_id).exists() for imdb_id in ids),
+        plots=len(plotted.intersection(ids)) + len(new_plots),
+        failed=dict(failures),
+    )
+
+
+class _Tmdb:
+    """The API, and what it has answered so far about `ids`."""
+
+    def __init__(self, api: str, key: str, posters: Path, ids: Sequence[str]) -> None:
+        self.client = Client(20_000_000, timeout=30, connections=16, public_only=False, per_second=REQUESTS_PER_SECOND)
+        self._api = api
+        self._key = key
+        self._posters = posters
+        self._image_host = ""
+        self._cache = Cache(f"tmdb-{digest_of(api)}")
+        self.answers: dict[str, _Answer] = {imdb_id: json.loads(text) for imdb_id, text in self._cache.get(ids).items()}
+
+    def poster(self, imdb_id: str) -> Path:
+        return self._posters / f"{imdb_id}.jpg"
+
+    def lacks_poster(self, imdb_id: str) -> bool:
+        known_to_have_none = imdb_id in self.answers and not self.answers[imdb_id]["poster"]
+        return not known_to_have_none and not self.poster(imdb_id).exists()
+
+    def plots(self, ids: Sequence[str]) -> dict[str, str]:
+        answered = {imdb_id: self.answers[imdb_id]["plot"] for imdb_id in ids if imdb_id in self.answers}
+        return {imdb_id: plot for imdb_id, plot in answered.items() if plot}
+
+    async def find_image_host(self, size: str) -> None:
+        images = (await self._ask("configuration"))["images"]
+        self._image_host = images["secure_base_url"] + (size if size in images["poster_sizes"] else "original")
+
+    async def fetch(self, imdb_id: str) -> None:
+        if imdb_id not in self.answers:
+            found = await self._ask(f"find/{imdb_id}", external_source="imdb_id")
+            results = found.get("movie_results") or found.get("tv_results") or [{}]
+            self.answers[imdb_id] = _Answer(poster=results[0].get("poster_path"), plot=results[0].get("overview"))
+            self._cache.put({imdb_id: json.dumps(self.answers[imdb_id]).encode()})
+        if self.lacks_poster(imdb_id):
+            reply = await self.client.get(f"{self._image_host}{self.answers[imdb_id]['poster']}")
+            with replacing(self.poster(imdb_id)) as scratch:
+                scratch.write_bytes(reply.body)
+
+    async def _ask(self, path: str, **query: str) -> Any:
+        headers = {}
+        if "." in self._key:  # A read access token is a JWT; the shorter API key has no point.
+            headers["Authorization"] = f"Bearer {self._key}"
+        else:
+            query["api_key"] = self._key
+        try:
+            reply = await self.client.get(f"{self._api}/{path}?{urlencode(query)}", headers)
+            return json.loads(reply.body)
+        except ValueError:
+            raise Failure("an answer that is not JSON") from None
+        except Failure as failure:
+            if failure.status == 401:
+                raise AgheError(f"TMDB refused the key in {KEY_VARIABLE}.") from None
+            raise
 
 
 def _ids_with_plots(path: Path) -> set[str]:
@@ -104,9 +150,8 @@ def _ids_with_plots(path: Path) -> set[str]:
 def _add_plots(path: Path, plots: dict[str, str]) -> None:
     if not plots:
         return
+    earlier = path.read_bytes().rstrip(b"\r\n") if path.exists() else ",".join(PLOT_COLUMNS).encode()
     with replacing(path) as scratch:
-        scratch.write_bytes(
-            (path.read_bytes().rstrip(b"\r\n") if path.exists() else ",".join(PLOT_COLUMNS).encode()) + b"\n"
-        )
+        scratch.write_bytes(earlier + b"\n")
         with scratch.open("a", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(plots.items())

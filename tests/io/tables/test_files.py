@@ -1,5 +1,6 @@
 """A table gives the same graph however it was saved."""
 
+import csv
 import gzip
 import io
 import json
@@ -107,6 +108,12 @@ def test_other_formats(path):
 def test_parts_are_stacked_by_column_name(path):
     files = {"parts/a.csv": FRAME[:2].to_csv(index=False), "parts/b.csv": FRAME.iloc[2:, ::-1].to_csv(index=False)}
     check(build(RECIPE.format(path=path, more=""), files | {"parts/_SUCCESS": ""})[0])
+
+
+def test_the_csv_modules_limit_is_left_as_it_was():
+    before = csv.field_size_limit()
+    assert len(read(TEXTS["stray spaces"].replace("1917", "x" * 200_000)).nodes["film"].names[2].as_py()) == 200_000
+    assert csv.field_size_limit() == before
 
 
 def test_no_header():
