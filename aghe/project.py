@@ -1,32 +1,46 @@
 """The Python API: all that the commands do, over one workspace."""
 
-import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, cast
 
+from aghe.build.custom_encoders import CustomEncoders
+from aghe.choices import Names, choices, listed
+from aghe.classify.folds import CrossValidation
 from aghe.classify.registry import CLASSIFIERS
+from aghe.compose.composition import DEFAULT, canonical
+from aghe.compose.embedded import Embedding
 from aghe.compute.runtime import Runtime
-from aghe.export.dataset import FORMATS
+from aghe.errors import AgheError, check_choice
+from aghe.evaluate.prediction import PredictionChoice, predict
+from aghe.evaluate.tasks import Evaluation, all_evaluations, evaluate, fold_seed
+from aghe.export.dataset import FORMATS, SPLIT_FORMATS, Dataset
+from aghe.export.export import ExportOptions, gather, write_export
+from aghe.export.tables import edge_table, node_table
 from aghe.graph.graph import Graph
-from aghe.pipeline import cleaning, evaluation, exporting, prediction, summary
-from aghe.pipeline.adding import adding
-from aghe.pipeline.context import Names, choices, listed
-from aghe.pipeline.embedding import Embedding, embed
-from aghe.pipeline.opening import build_context, open_context
-from aghe.pipeline.rankings import Rankings
+from aghe.pipeline.opening import build_source, open_source
+from aghe.pipeline.pipeline import Pipeline
 from aghe.pipeline.source import RecipeLike
+from aghe.pipeline.spaces import additions
+from aghe.rankings import Rankings
 from aghe.recipe.load import Overrides
+from aghe.report.report import write_report
+from aghe.report.summary import graph_summary
+from aghe.results import Cleaned, GraphSummary, PredictionSummary, RunSummary, Scores, WorkspaceInfo
+from aghe.store import cleaning
 
 if TYPE_CHECKING:
     import pandas as pd
 
-log = logging.getLogger(__name__)
-
 
 class Project(Rankings):
-    """A recipe's graph and all that has been computed from it. Each method computes what it lacks."""
+    """A recipe's graph and all that has been computed from it.
+
+    Each method computes what it lacks, and follows changed tables within the current space. Only `embed` and `run`
+    start a new one.
+    """
 
     @classmethod
     def build(
@@ -36,63 +50,85 @@ class Project(Rankings):
         data: str | Path | None = None,
         frames: Mapping[str, "pd.DataFrame"] | None = None,
         graph: Any = None,
-        encoders: Mapping[str, Callable[[list[Any]], Any]] | None = None,
+        encoders: CustomEncoders | None = None,
         workspace: str | Path | None = None,
         settings: Overrides | None = None,
         runtime: Runtime | None = None,
     ) -> "Project":
-        """Stage 1. `recipe` is a path, a built-in name or a dict; `frames` stand in for its tables, by name.
+        """Stage 1: build the graph.
 
-        `graph` takes a PyG `HeteroData` in place of tables. `encoders` maps "text" or "image" to a function of
-        your own. `settings`, such as {"metapath.dim": 64}, are laid over the recipe and stay with the workspace.
+        Args:
+            recipe: A path, a built-in name or a dict. By default ./aghe.toml.
+            data: Where the recipe's relative paths start. By default the recipe's folder.
+            frames: Tables by name, in place of files. The workspace keeps a copy.
+            graph: A PyG `HeteroData`, in place of tables.
+            encoders: For "text" or "image", a function of your own from texts or paths to a row for each.
+            workspace: Where results live. By default artifacts/<the recipe's name>.
+            settings: Values such as {"metapath.dim": 64}, laid over the recipe. They stay with the workspace.
+            runtime: The device, threads and so on.
         """
-        given = {"frames": frames, "graph": graph, "encoders": encoders}
-        return cls(build_context(recipe, data, workspace, settings or {}, runtime or Runtime(), **given))
+        return cls(build_source(recipe, data, workspace, settings or {}, runtime or Runtime(), frames, graph, encoders))
 
     @classmethod
     def open(
-        cls, workspace: str | Path | None = None, *, settings: Overrides | None = None, runtime: Runtime | None = None
+        cls,
+        workspace: str | Path | None = None,
+        *,
+        settings: Overrides | None = None,
+        runtime: Runtime | None = None,
+        follow: bool = True,
     ) -> "Project":
-        """The workspace given, or the one last built from the current folder."""
-        return cls(open_context(workspace, settings or {}, runtime or Runtime()))
+        """A project that was built before.
+
+        Args:
+            workspace: By default the one last built from the current folder.
+            settings: Values laid over the recipe, for this object alone.
+            runtime: The device, threads and so on.
+            follow: If false, the stored space is used as it is: the tables are not read, and nothing is added to it.
+        """
+        return cls(open_source(workspace, settings or {}, runtime or Runtime(), follow))
 
     @property
     def workspace(self) -> Path:
-        return self._context.workspace.path
+        return self._tracker.workspace.path
 
     @property
     def graph(self) -> Graph:
-        return self._context.job().graph
+        """The graph as it is now. Its ids give the order of every embedding's rows."""
+        return self._tracker.inspect().graph
 
-    def summary(self) -> dict[str, Any]:
-        """What the graph holds, and what was dropped, merged or not found."""
-        return summary.graph_summary(self._context.job())
+    def is_stale(self) -> bool:
+        """Whether the workspace has changed since the project was opened, as after `aghe update`. It costs little."""
+        return self._tracker.workspace.stamp() != self._opened_at
 
-    def info(self) -> dict[str, Any]:
+    def summary(self) -> GraphSummary:
+        """What the recipe's graph holds, and what was dropped, merged or not found."""
+        return graph_summary(self._tracker.inspect(as_recipe_reads=True), self.workspace)
+
+    def info(self) -> WorkspaceInfo:
         """The summary, and what has been computed since."""
-        return summary.workspace_summary(self._context.job())
+        return self._info(self._tracker.inspect())
 
     def embed(
         self, composition: str | None = None, dim: int | None = None, settings: Overrides | None = None
     ) -> Embedding:
-        """Stages 2 and 3. Later calls go on with this composition, `dim` and `settings` unless told otherwise."""
+        """Stages 2 and 3: give every node a vector.
+
+        Args:
+            composition: Blocks joined with +. By default the one embedded last, or "full". Later calls go on with it.
+            dim: The number of dimensions to reduce to.
+            settings: Values laid over the recipe. Any that differs from the current space's starts a new space.
+        """
         return self.embed_each(composition, dim, settings)[0]
 
     def embed_each(
         self, compositions: Names = None, dim: int | None = None, settings: Overrides | None = None, fresh: bool = False
     ) -> list[Embedding]:
-        """As `embed`, for several; the last becomes the default. `fresh` fits again what `add` and `update` carried."""
-        context = self._context
-        overrides, names = context.settings | dict(settings or {}), context.compositions(compositions)
-        if fresh:
-            context.workspace.remember(carried={})
-        with context.working(overrides) as job:
-            job = replace(job, refresh_downloads=True)
-            embeddings = [embed(job, name, dim) for name in names]
-            dims = context.embedded.get("dims", {}) | dict.fromkeys(names, dim)
-            context.workspace.remember(embedded={"composition": names[-1], "dims": dims, "settings": overrides})
-            context.publish(job, embeddings)
-        return embeddings
+        """As `embed`, for several `compositions`; the last becomes the default.
+
+        With `fresh`, everything is fitted again from the recipe and today's tables, in a new space.
+        """
+        return self._tracker.embed(listed(compositions), dim, dict(settings or {}), fresh)
 
     def evaluate(
         self,
@@ -110,11 +146,28 @@ class Project(Rankings):
         relation: str | None = None,
         date: str | None = None,
         k: int | None = None,
-    ) -> dict[str, Any]:
-        """Stage 4. `classifier` may be a scikit-learn estimator, and `cv` a splitter or pairs of row numbers."""
-        options = {"composition": composition, "classifier": classifier, "cv": cv, "holdout": holdout, "split": split}
-        options |= {"seeds": seeds, "tune": tune, "ablate": ablate, "relation": relation, "date": date, "k": k}
-        return evaluation.evaluate(self._context, task, seed, options)
+    ) -> Scores:
+        """Stage 4: score the embeddings.
+
+        Args:
+            composition: One or several. By default the one embedded last.
+            classifier: One or several of "svm", "xgboost", "ensemble" and "sehgnn", or scikit-learn estimators.
+            task: "classify", "link" or "cluster".
+            cv: Repeats and folds, such as "5x10"; a scikit-learn splitter; or pairs of training and test rows.
+            holdout: The share to score on.
+            split: For labels, "given". For links, how they are held out.
+            seed: Draws the folds or the split. By default the recipe's.
+            seeds: Embed again with this many seeds, or with these.
+            tune: Choose the classifier's settings inside each training fold.
+            ablate: Score again without each modality and relation.
+            relation: The links to predict. By default the recipe's.
+            date: Hold out all links from this day on.
+            k: For links, the length of a list; for clusters, their number.
+        """
+        asked = Evaluation(
+            task, seed, composition, classifier, cv, holdout, split, seeds, bool(tune), bool(ablate), relation, date, k
+        )
+        return self._evaluate(asked)
 
     def predict(
         self,
@@ -123,20 +176,27 @@ class Project(Rankings):
         *,
         clusters: int | None = None,
         seed: int | None = None,
-    ) -> dict[str, Any]:
-        """Stage 4: labels, clusters and links, which exports then carry. A labelled node is predicted out of fold."""
-        context, (classifier,) = self._context, choices("classifier", classifier, CLASSIFIERS)
-        with context.working() as job:
-            (embedding,), seed = context.embeddings(job, composition), evaluation.fold_seed(job, seed)
-            choice = {
-                "composition": embedding.composition,
-                "classifier": classifier,
-                "seed": seed,
-                "clusters": clusters,
-            }
-            found = prediction.predict(job, dim=context.dim(embedding.composition), **choice)
-            context.workspace.remember(predicted=choice)
-        return choice | found.report
+    ) -> PredictionSummary:
+        """Stage 4: labels, clusters and links, which exports then carry. A labelled node is predicted out of fold.
+
+        Args:
+            composition: By default the one embedded last.
+            classifier: By default "svm".
+            clusters: How many the items get. By default as many as they have classes, or else the number that suits.
+            seed: Of the folds and the clusters.
+        """
+        (classifier,) = choices("classifier", classifier, CLASSIFIERS)
+        with self._tracker.pipeline() as pipeline:
+            choice = PredictionChoice(
+                composition=pipeline.embedding(composition).composition,
+                classifier=str(classifier),
+                seed=fold_seed(pipeline, seed),
+                clusters=clusters,
+            )
+            _, summary = predict(pipeline, choice)
+        with self._tracker.workspace.changing() as state:
+            state.predicted = choice
+        return summary
 
     def export(
         self,
@@ -149,36 +209,84 @@ class Project(Rankings):
         split: str | None = None,
         all_links: bool = False,
     ) -> list[Path]:
-        """Stage 5. Returns the files written, by default into the workspace's `export` folder."""
-        formats, options = choices("format", format, FORMATS), exporting.Options(float16, fused, split, all_links)
-        return exporting.export(self._context, formats, composition, Path(out or self.workspace / "export"), options)
+        """Stage 5: write the enriched graph, and return the files' paths.
+
+        Args:
+            format: One or several. By default "parquet".
+            composition: One or several; the first is the main one. By default the one embedded last.
+            out: The folder. By default `export` in the workspace.
+            float16: Halve the vectors' size.
+            fused: Add SeHGNN's fused vector, which has seen the labels.
+            split: For "recbole" and "mmrec": how links are held out.
+            all_links: For those two: embed the held-out links too, which is not for benchmarks.
+        """
+        formats = choices("format", format, FORMATS)
+        if (split or all_links) and not set(formats) & set(SPLIT_FORMATS):
+            raise AgheError(f"--split and --all-links apply to the formats with a split: {', '.join(SPLIT_FORMATS)}.")
+        options = replace(
+            self._export_options(composition), float16=float16, fused=fused, split=split, all_links=all_links
+        )
+        paths: list[Path] = []
+        with self._tracker.pipeline() as pipeline:
+            for name in formats:
+                gathered = gather(pipeline, options, name)
+                with self._tracker.workspace.cache.lock("export"):
+                    written = write_export(gathered, name, Path(out or self.workspace / "export"))
+                paths = [path for path in paths if path not in written] + written
+        return paths
 
     def frame(self, name: str, composition: Names = None) -> "pd.DataFrame":
-        """A node type's or a relation's table, as the parquet export has it."""
-        return exporting.frame(self._context, name, composition)
+        """The table of the node type or relation `name` as exports have it, with one `composition` or more."""
+        dataset = self._dataset(composition, "parquet")
+        check_choice("node type or relation", name, [*dataset.graph.nodes, *dataset.relations])
+        make_table = node_table if name in dataset.graph.nodes else edge_table
+        return make_table(dataset, name, slice(None)).to_pandas()
 
     def hetero_data(self, composition: Names = None) -> Any:
-        """The enriched graph as a PyG `HeteroData`."""
-        return exporting.hetero_data(self._context, composition)
+        """The enriched graph as a PyG `HeteroData`, with one `composition` or more."""
+        from torch_geometric.data import HeteroData
+
+        from aghe.export.pyg import stores
+
+        return HeteroData.from_dict(stores(self._dataset(composition, "pyg")))
 
     def report(self, out: str | Path | None = None) -> Path:
-        """One HTML file of what has been computed. It starts no long work."""
-        from aghe.pipeline.reporting import write_report
-
-        return write_report(self._context, Path(out or self.workspace / "report.html"))
+        """One HTML file of what has been computed, by default report.html in the workspace. It fits nothing."""
+        path = Path(out or self.workspace / "report.html")
+        with self._tracker.pipeline() as pipeline:
+            write_report(pipeline, self._info(pipeline), pipeline.held_embedding(pipeline.default_composition), path)
+        return path
 
     def add(self, rows: "str | Path | pd.DataFrame", table: str | None = None) -> list[Embedding]:
-        """Give new items vectors in the present space, and leave all others as they are. The rows stay in the graph."""
-        with adding(self._context, rows, table):
-            return self._context.carry(frozen=True)
+        """Give new items vectors in the current space, and leave all others as they are.
+
+        Args:
+            rows: A file or a frame. Its rows stay in the graph until their table has them, or they are withdrawn.
+            table: The recipe's table that they add to. By default the one whose columns match.
+        """
+        if isinstance(rows, str | Path):
+            return additions.add(self._tracker, Path(rows), table)
+        with TemporaryDirectory() as folder:
+            return additions.add(self._tracker, additions.write_frame(rows, Path(folder)), table)
+
+    def withdraw(self, ids: Any) -> list[Embedding]:
+        """Take added items out again. `ids` is one id or several, or whole additions as `info` lists them."""
+        return additions.withdraw(self._tracker, [str(one) for one in listed(ids)])
 
     def update(self) -> list[Embedding]:
-        """Follow the tables as they are now. Only what is new is encoded, and vectors stay in their space."""
-        return self._context.carry(frozen=False)
+        """Follow the tables as they are now, however much they have changed. Vectors stay in their space."""
+        return self._tracker.update()
 
-    def clean(self, dry_run: bool = False) -> dict[str, Any]:
-        """Remove the results that the present graph and settings have not used."""
-        return cleaning.clean(self._context, dry_run)
+    def use(self, space: str) -> None:
+        """Make an earlier `space`, as `info` lists them, the current one again."""
+        self._tracker.switch(space)
+
+    def clean(self, dry_run: bool = False) -> Cleaned:
+        """Remove earlier spaces, and the results that the present graph and settings have not used.
+
+        With `dry_run`, only say what would go.
+        """
+        return cleaning.clean(self._tracker.workspace, self._tracker.used(), dry_run)
 
     def run(
         self,
@@ -189,19 +297,72 @@ class Project(Rankings):
         cv: str | None = None,
         format: Names = None,
         out: str | Path | None = None,
-    ) -> dict[str, Any]:
-        """Stages 2 to 5 and the report. The first composition and classifier predict."""
-        compositions, formats = (
-            self._context.compositions(listed(composition) or "full"),
-            choices("format", format, FORMATS),
-        )
+    ) -> RunSummary:
+        """Stages 2 to 5 and the report. The first composition and classifier predict.
+
+        The arguments are those of `embed`, `evaluate` and `export`.
+        """
+        # Every argument is checked before the long work starts.
+        compositions = list(dict.fromkeys(map(canonical, listed(composition) or [DEFAULT])))
+        formats = choices("format", format, FORMATS)
         classifiers = choices("classifier", classifier, CLASSIFIERS)
-        evaluation.protocols(self._context.job(), cv, None, None)
-        embedded = self.embed_each(compositions[::-1], dim)[::-1]
-        report: dict[str, Any] = {"embeddings": [found.info for found in embedded], "skipped": []}
-        report |= evaluation.evaluate_all(self._context, compositions, classifiers, cv, report["skipped"])
-        report["predictions"] = self.predict(compositions[0], classifiers[0])
-        return report | {
-            "exported": list(map(str, self.export(formats, compositions, out))),
+        if isinstance(cv, str):
+            CrossValidation.parse(cv)
+
+        embeddings = self.embed_each(compositions[::-1], dim)[::-1]
+        scores: dict[str, Any] = {"results": []}
+        skipped = []
+        for asked in all_evaluations(self._tracker.inspect(), compositions, classifiers, cv):
+            try:
+                found: dict[str, Any] = dict(self._evaluate(asked))
+            except AgheError as error:
+                skipped.append(f"Skipped evaluate --task {asked.task}. {error}")
+                continue
+            scores["files"] = found.pop("files")
+            scores |= {section: [*scores.get(section, []), *rows] for section, rows in found.items()}
+        summary = {
+            "embeddings": [embedding.info for embedding in embeddings],
+            "skipped": skipped,
+            **scores,
+            "predictions": self.predict(compositions[0], classifiers[0]),
+            "exported": [str(path) for path in self.export(formats, compositions, out)],
             "report": str(self.report()),
         }
+        return cast(RunSummary, summary)
+
+    def _evaluate(self, asked: Evaluation) -> Scores:
+        with self._tracker.pipeline(as_recipe_reads=True) as pipeline:
+            scores = evaluate(pipeline, asked)
+            saved = self._tracker.scores(pipeline)
+            with self._tracker.workspace.cache.lock("scores"):
+                saved.add(scores)
+        scores["files"] = [str(path) for path in saved.copies]
+        return scores
+
+    def _export_options(self, composition: Names) -> ExportOptions:
+        return ExportOptions(listed(composition), self._tracker.workspace.state().predicted)
+
+    def _dataset(self, composition: Names, export_format: str) -> Dataset:
+        with self._tracker.pipeline() as pipeline:
+            return gather(pipeline, self._export_options(composition), export_format).dataset
+
+    def _info(self, pipeline: Pipeline) -> WorkspaceInfo:
+        state = self._tracker.workspace.state()
+        source = self._tracker.source
+        space = state.space
+        info = {
+            **graph_summary(pipeline, self.workspace),
+            "recipe": source.recipe.origin,
+            "data": str(source.data),
+            "settings": source.recipe.overrides | (space.recipe.overrides if space else {}),
+            "space": state.current,
+            "spaces": list(state.spaces),
+            "composition": pipeline.default_composition if space else None,
+            "compositions": list(pipeline.dims),
+            "additions": [added.path for added in state.additions],
+            "predicted": state.predicted.model_dump() if state.predicted else None,
+            "results": [],
+            **self._tracker.scores(pipeline).read(),
+            "bytes": self._tracker.workspace.size(),
+        }
+        return cast(WorkspaceInfo, info)

@@ -68,9 +68,7 @@ def embed(
     shared: Shared,
     composition: Compositions = None,
     dim: Dim = None,
-    fresh: Annotated[
-        bool, option("--fresh", None, "After add or update: fit everything again, in a new space.")
-    ] = False,
+    fresh: Annotated[bool, option("--fresh", None, "Fit everything again from the recipe, in a new space.")] = False,
 ) -> None:
     """Stages 2 and 3: encode the content, and give every node a vector."""
     reports = [embedding.info for embedding in shared.open(seeded=True).embed_each(composition, dim, fresh=fresh)]

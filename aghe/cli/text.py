@@ -49,6 +49,7 @@ def embeddings(report: Report) -> str:
         walks and f"MetaPath2Vec: {walks['steps']:,} steps along\n" + "\n".join(f"  {path}" for path in walks["paths"]),
         columns([["Composition", "Node type", "Dimensions", "Nodes with nothing to embed"], *vectors]),
         "\n".join(f"- {note}" for note in dict.fromkeys(notes)),
+        f"The space is {made[0]['space']}.",
     )
 
 
@@ -88,7 +89,7 @@ def ranking(report: Report) -> str:
     return columns([[name.title() for name in names], *cells])
 
 
-def carried(report: Report) -> str:
+def placed(report: Report) -> str:
     rows = [
         [
             found["composition"],
@@ -111,7 +112,8 @@ def cleaned(report: Report) -> str:
     verb = "Would remove" if report["dry_run"] else "Removed"
     what = f" ({_counts(kinds, 20)})" if kinds else ""
     size = f"{report['bytes'] / 1e6:,.1f} MB"
-    return f"{verb} {counted(len(report['removed']), 'result')}{what}, {size}. {report['kept']:,} are kept."
+    spaces = f" and {counted(len(report['spaces']), 'earlier space')}" if report["spaces"] else ""
+    return f"{verb} {counted(len(report['removed']), 'result')}{what}{spaces}, {size}. {report['kept']:,} are kept."
 
 
 def info(report: Report) -> str:
@@ -121,6 +123,9 @@ def info(report: Report) -> str:
         "Recipe": report["recipe"] or "given from Python",
         "Data": report["data"],
         "Settings": ", ".join(f"{key}={value}" for key, value in report["settings"].items()) or "as in the recipe",
+        "Space": report["space"] or "none yet",
+        "Earlier spaces": ", ".join(space for space in report["spaces"] if space != report["space"]) or "none",
+        "Additions": some(report["additions"], 6) or "none",
         "Embedded": f"{', '.join(report['compositions'])} (last: {report['composition']})"
         if report["composition"]
         else "not yet",

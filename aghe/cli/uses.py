@@ -97,13 +97,35 @@ def add(
     ] = None,
 ) -> None:
     """Give new items vectors, and leave all others as they are."""
-    shared.show({"embeddings": [found.info for found in shared.open().add(file, table)]}, text.carried)
+    shared.show({"embeddings": [found.info for found in shared.open().add(file, table)]}, text.placed)
+
+
+@command
+def withdraw(
+    shared: Shared,
+    ids: Annotated[
+        list[str],
+        typer.Argument(metavar="ID...", help="Added items, or whole additions as info lists them.", show_default=False),
+    ],
+) -> None:
+    """Take items that were added out of the graph again."""
+    shared.show({"embeddings": [found.info for found in shared.open().withdraw(ids)]}, text.placed)
 
 
 @command
 def update(shared: Shared) -> None:
     """Follow changed tables: encode only what is new, and keep the vectors in their space."""
-    shared.show({"embeddings": [found.info for found in shared.open().update()]}, text.carried)
+    shared.show({"embeddings": [found.info for found in shared.open().update()]}, text.placed)
+
+
+@command
+def use(
+    shared: Shared,
+    space: Annotated[str, typer.Argument(metavar="SPACE", help="An id, as info lists them.", show_default=False)],
+) -> None:
+    """Make an earlier space the current one again."""
+    shared.open().use(space)
+    shared.show({"space": space}, lambda _: f"The current space is {space}.")
 
 
 @command
@@ -125,7 +147,7 @@ def info(shared: Shared) -> None:
 def clean(
     shared: Shared, dry_run: Annotated[bool, option("--dry-run", None, "Only say what would be removed.")] = False
 ) -> None:
-    """Remove the results of earlier graphs and settings. Exports and additions stay."""
+    """Remove earlier spaces, and the results of earlier graphs and settings. Exports and additions stay."""
     project = shared.open()
     if not dry_run:
         log.info(text.cleaned(project.clean(dry_run=True)))

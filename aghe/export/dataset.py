@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from aghe.classify.predictions import Predictions
 from aghe.compute.matrix import MaskedMatrix
+from aghe.export.manifest import Split
 from aghe.graph.graph import Edges, Graph
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class Benchmark:
     parts: Mapping[str, "csr_array"]
     training: Graph
     item_features: Mapping[str, Sequence[MaskedMatrix]]
-    about: dict[str, Any]
+    about: Split
 
 
 @dataclass(frozen=True)

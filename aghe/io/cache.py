@@ -74,8 +74,9 @@ def _is_whole(stored: bytes | None) -> bool:
 
 def file_digests(paths: Sequence[Path]) -> list[str]:
     """The SHA-256 of each file. A file is read again only when its size or times have changed."""
+    # By inode and not by folder, so that a result need not be read again when its folder is renamed into place.
     stamps = [
-        f"{path.absolute()}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}"
+        f"{path.name}|{stat.st_dev}|{stat.st_ino}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}"
         for path, stat in zip(paths, map(Path.stat, paths), strict=True)
     ]
     cache = Cache("file-digests")

@@ -22,7 +22,10 @@ def save_state(state: State, stem: Path) -> None:
             arrays |= {f"{name}/{part}": np.ascontiguousarray(getattr(matrix, part)) for part in SPARSE_PARTS}
         else:
             plain[name] = value
-    safetensors.numpy.save_file(arrays, f"{stem}.safetensors")
+    try:
+        safetensors.numpy.save_file(arrays, f"{stem}.safetensors")
+    except safetensors.SafetensorError as error:  # It has no other error for a full disk.
+        raise OSError(f"{stem}.safetensors cannot be written: {error}") from None
     write_json(
         Path(f"{stem}.json"),
         {"values": plain, "sparse": {name: list(map(int, shape)) for name, shape in shapes.items()}},

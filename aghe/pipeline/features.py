@@ -1,113 +1,142 @@
-"""Stage 2 in the workspace: one stored result for each encoder's output."""
+"""Stage 2 as stored results: one for each feature block."""
 
 import logging
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from aghe.compose.embedded import FeatureBlock, Owners
 from aghe.compute.matrix import MaskedMatrix
-from aghe.encode.encoder import WITHOUT_DOWNLOAD, encode, encoder_settings, make_encoder
-from aghe.encode.hub import identify
-from aghe.graph.graph import Content, Modality
+from aghe.encode.encoder import encode, encoder_settings, make_encoder
+from aghe.graph.graph import Content, Modality, positions_in
+from aghe.graph.outline import ContentOutline
 from aghe.io.files import digest_of
-from aghe.io.state import State, save_state
-from aghe.pipeline.images import images_to_encode
-from aghe.pipeline.job import Job
+from aghe.io.result import Result, Stage
+from aghe.io.state import State, load_state, save_state
 from aghe.store.graphs import table_digest
-from aghe.store.workspace import Result
+from aghe.store.keys import key_of
+
+if TYPE_CHECKING:
+    from aghe.pipeline.pipeline import Pipeline
+
+FEATURES = Stage("features")
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Part:
-    """One encoder's input. `kind` is "nodes" or "edges", and `owner` the type or relation."""
-
-    kind: str
-    owner: str
-    name: str
-    modality: Modality
-    digest: str
-    content: Callable[[], Content]
-
-    @property
-    def space(self) -> str:
-        return f"{self.owner}.{self.name}" if self.kind == "nodes" else f"{self.owner}.edge_{self.name}"
+def blocks_of(pipeline: "Pipeline", of: Owners) -> list[FeatureBlock]:
+    blocks: list[FeatureBlock] = []
+    for owner, outline in getattr(pipeline.outline, of).items():
+        for part, content in outline.content.items():
+            if content.modality not in pipeline.hidden:
+                blocks += _content_block(pipeline, of, owner, part, content)
+        if of == "nodes" and "subgraph" not in pipeline.hidden:
+            blocks += _neighbourhood_block(pipeline, owner)
+    return blocks
 
 
-def parts_of(job: Job, kind: str) -> list[Part]:
-    def stored(owner: str, name: str) -> Content:
-        return getattr(job.graph, kind)[owner].content[name]
+def _content_block(
+    pipeline: "Pipeline", of: Owners, owner: str, part: str, outline: ContentOutline
+) -> Iterator[FeatureBlock]:
+    """The block, unless nothing of it is left to encode."""
+    block = partial(FeatureBlock, of, owner, part, outline.modality)
 
-    parts = []
-    for owner, about in job.outline[kind].items():
-        for name, part in about["content"].items():
-            if part["modality"] in job.hidden:
-                continue
-            if part["modality"] == "numbers" and any(hidden.startswith(f"{owner}.") for hidden in job.hidden):
-                columns = stored(owner, name).columns
-                if shown := [column for column in columns.column_names if f"{owner}.{column}" not in job.hidden]:
-                    numbers = Content("numbers", columns.select(shown))
-                    parts.append(
-                        Part(kind, owner, name, "numbers", table_digest([numbers.columns]), partial(_same, numbers))
-                    )
-            elif part["modality"] != "image":
-                parts.append(Part(kind, owner, name, part["modality"], part["digest"], partial(stored, owner, name)))
-            elif (images := images_to_encode(job, owner).content).filled().any():
-                digest = digest_of(images.columns["digest"].to_pylist())
-                parts.append(Part(kind, owner, name, "image", digest, partial(_same, images)))
-        node = job.recipe.nodes.get(owner) if kind == "nodes" else None
-        if node and node.subgraph and node.subgraph.relations and "subgraph" not in job.hidden:
-            digest = digest_of([job.structure, owner, node.subgraph.model_dump()])
-            parts.append(Part(kind, owner, "subgraph", "subgraph", digest, partial(_neighbourhoods, job, owner)))
-    return parts
+    def stored() -> Content:
+        return getattr(pipeline.graph, of)[owner].content[part]
+
+    if outline.modality == "image":
+        images = pipeline.image_finder.to_encode(owner, pipeline.graph.nodes[owner]).located.content
+        if images.filled().any():
+            yield block(digest_of(images.columns["digest"].to_pylist()), lambda: images)
+    elif outline.modality == "numbers" and any(hidden.startswith(f"{owner}.") for hidden in pipeline.hidden):
+        columns = stored().columns
+        shown = columns.select([name for name in columns.column_names if f"{owner}.{name}" not in pipeline.hidden])
+        if shown.num_columns:
+            yield block(table_digest([shown]), lambda: Content("numbers", shown), altered=True)
+    else:
+        yield block(outline.digest, stored, altered=of == "edges" and owner in pipeline.held_out)
 
 
-def _same(content: Content) -> Content:
-    return content
+def _neighbourhood_block(pipeline: "Pipeline", node_type: str) -> Iterator[FeatureBlock]:
+    """A subgraph that is cut from the graph itself."""
+    node = pipeline.recipe.nodes.get(node_type)
+    spec = node.subgraph if node else None
+    if spec is None or not spec.relations:
+        return
+
+    def content() -> Content:
+        from aghe.graph.neighbourhoods import neighbourhoods
+
+        return neighbourhoods(pipeline.graph, node_type, spec.relations, spec.hops, pipeline.recipe.subgraph.max_nodes)
+
+    digest = digest_of([pipeline.outline.structure, node_type, spec.model_dump()])
+    yield FeatureBlock("nodes", node_type, "subgraph", "subgraph", digest, content, altered=bool(pipeline.held_out))
 
 
-def _neighbourhoods(job: Job, node_type: str) -> Content:
-    from aghe.graph.neighbourhoods import neighbourhoods
-
-    spec = job.recipe.nodes[node_type].subgraph
-    assert spec
-    return neighbourhoods(job.graph, node_type, spec.relations, spec.hops, job.recipe.subgraph.max_nodes)
-
-
-def encoder_of(job: Job, modality: Modality) -> dict[str, Any]:
+def resolved_settings(pipeline: "Pipeline", modality: Modality) -> dict[str, Any]:
     """The encoder's settings, with the exact revision of its model."""
-    settings = encoder_settings(modality, job.recipe)
-    if settings.get("encoder") in (None, WITHOUT_DOWNLOAD.get(modality)):
-        return settings
-    model = job.once(modality, lambda: identify(settings["encoder"], settings["revision"], job.runtime.offline))
-    return settings | {"revision": model.revision}
+    settings = encoder_settings(modality, pipeline.recipe)
+    if "revision" in settings:
+        settings["revision"] = pipeline.model_revision(modality)
+    return settings
 
 
-def features_key(job: Job, part: Part) -> str:
-    return job.workspace.key("features", [part.modality, part.digest, encoder_of(job, part.modality), job.recipe.seed])
+def key_of_features(pipeline: "Pipeline", block: FeatureBlock) -> str:
+    settings = resolved_settings(pipeline, block.modality)
+    return key_of(FEATURES, [block.modality, block.digest, settings, pipeline.recipe.seed])
 
 
-def features_result(job: Job, part: Part) -> Result:
-    return job.workspace.result(features_key(job, part), partial(write_features, job, part, None))
+def write_features(pipeline: "Pipeline", block: FeatureBlock, folder: Path) -> dict[str, Any]:
+    """Fit the block's encoder, and encode the block."""
+    log.info("Encoding %s", block.name)
+    matrix, state = encode(make_encoder(block.modality, pipeline.recipe, pipeline.runtime), block.content())
+    return resolved_settings(pipeline, block.modality) | {"modality": block.modality} | _save(matrix, state, folder)
 
 
-def write_features(job: Job, part: Part, state: State | None, folder: Path) -> dict[str, Any]:
-    log.info("Encoding %s", part.space)
-    block, state = encode(make_encoder(part.modality, job.recipe, job.runtime), part.content(), state)
-    block.save(folder / "features")
+def place_features(
+    pipeline: "Pipeline", old: FeatureBlock, fitted: Result, block: FeatureBlock, folder: Path
+) -> dict[str, Any]:
+    """Encode `block` with the state that `fitted` holds for `old`, the same block before the graph changed.
+
+    `pipeline` is that of the space. A text or picture that was there keeps its row, and is not read again.
+    """
+    content = block.content()
+    earlier = MaskedMatrix.load(fitted.folder / "features")
+    state = load_state(fitted.folder / "state")
+    present = content.filled()
+    earlier_rows = _earlier_rows(old.content(), content)
+
+    values = np.zeros((len(present), earlier.values.shape[1]), np.float32)
+    known = present & (earlier_rows >= 0)
+    values[known] = earlier.values[earlier_rows[known]]
+    new = present & ~known
+    if new.any():
+        log.info("Encoding %s", block.name)
+        rows = Content(block.modality, content.columns.filter(new))
+        values[new] = encode(pipeline.encoder(block.modality), rows, state)[0].values
+    return dict(fitted.info) | _save(MaskedMatrix(values, present), state, folder)
+
+
+def _earlier_rows(old: Content, content: Content) -> np.ndarray:
+    """(rows,): an earlier row with the same text or pictures, or -1. Other content is quickly encoded again."""
+    if content.modality == "text":
+        return positions_in(old.columns["text"].combine_chunks(), content.columns["text"])
+    if content.modality == "image":
+        return positions_in(_joined_digests(old), _joined_digests(content))
+    return np.full(len(content.columns), -1)
+
+
+def _joined_digests(images: Content) -> pa.Array:
+    return pc.binary_join(images.columns["digest"].combine_chunks(), " ")
+
+
+def _save(matrix: MaskedMatrix, state: State, folder: Path) -> dict[str, Any]:
+    matrix.save(folder / "features")
     save_state(state, folder / "state")
-    counts = {"present": int(block.present.sum()), "missing": int((~block.present).sum())}
-    return {**encoder_of(job, part.modality), "modality": part.modality, "width": block.values.shape[1], **counts}
-
-
-def load_features(job: Job, parts: Iterable[Part]) -> dict[str, dict[str, MaskedMatrix]]:
-    """By owner, then by space."""
-    features: dict[str, dict[str, MaskedMatrix]] = {}
-    for part in parts:
-        features.setdefault(part.owner, {})[part.space] = MaskedMatrix.load(
-            features_result(job, part).folder / "features"
-        )
-    return features
+    present = int(matrix.present.sum())
+    return {"width": matrix.values.shape[1], "present": present, "missing": len(matrix.present) - present}

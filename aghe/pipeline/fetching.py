@@ -8,7 +8,7 @@ from aghe.compute.runtime import Runtime
 from aghe.errors import AgheError
 from aghe.io.tables.prepare import Tables
 from aghe.io.web.fetch import fetch_files
-from aghe.pipeline.source import RecipeLike, Source
+from aghe.pipeline.source import RecipeLike, named_source
 from aghe.recipe.load import Overrides
 
 
@@ -21,8 +21,9 @@ def fetch(
     runtime: Runtime | None = None,
 ) -> dict[str, Any]:
     """Download the recipe's tables. `posters` adds posters and plots from TMDB, with the key in TMDB_API_KEY."""
-    source, runtime = Source.named(recipe, data, settings or {}), runtime or Runtime()
-    checked = source.recipe()
+    source = named_source(recipe, data, settings or {})
+    runtime = runtime or Runtime()
+    checked = source.recipe.resolve()
     if not checked.fetch and not posters:
         raise AgheError(
             f'The recipe "{checked.name}" names nothing to fetch. Give the folder of its files with --data.'

@@ -1,108 +1,111 @@
 """Starting from a recipe, or from a workspace that is there."""
 
+import itertools
 import logging
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from aghe.build.content import vector_lists
+from aghe.build.custom_encoders import CustomEncoders, encoded_graph
 from aghe.build.imported.pyg import from_pyg
 from aghe.compute.runtime import Runtime
-from aghe.errors import AgheError, check_choice
-from aghe.graph.graph import Content, Graph
+from aghe.errors import AgheError
+from aghe.io.images.finder import ImageFinder
 from aghe.io.tables.formats import read_frame
 from aghe.io.web.fetch import fetch_files
-from aghe.pipeline.context import Context
-from aghe.pipeline.images import images_to_encode
-from aghe.pipeline.job import Job
-from aghe.pipeline.source import RecipeLike, Source, fetched_data_folder, graph_result
+from aghe.pipeline.pipeline import Pipeline
+from aghe.pipeline.source import (
+    GraphInputs,
+    RecipeLike,
+    fetched_data_folder,
+    is_another_recipe,
+    named_source,
+    reread,
+    store_frame,
+    store_graph,
+)
+from aghe.pipeline.spaces.tracker import SpaceTracker
 from aghe.recipe.load import Overrides
+from aghe.store.state import Source
 from aghe.store.workspace import DEFAULT_PARENT, Workspace
 
 log = logging.getLogger(__name__)
 
-Encoders = Mapping[str, Callable[[list[Any]], Any]]
 
-
-def build_context(
+def build_source(
     recipe: RecipeLike,
     data: str | Path | None,
-    workspace: str | Path | None,
+    path: str | Path | None,
     settings: Overrides,
     runtime: Runtime,
-    frames: Any = None,
+    frames: Mapping[str, Any] | None = None,
     graph: Any = None,
-    encoders: Any = None,
-) -> Context:
-    source = Source.named({"name": "graph"} if recipe is None and graph is not None else recipe, data, settings)
+    encoders: CustomEncoders | None = None,
+) -> SpaceTracker:
+    """Stage 1, with the arguments of `Project.build`. The workspace's current space is left as it is."""
+    source = named_source({"name": "graph"} if recipe is None and graph is not None else recipe, data, settings)
+    keys = source.recipe.keys
     if frames:
-        keys = {**source.keys, "tables": {name: {} for name in frames} | source.keys.get("tables", {})}
-        source = source.given({name: read_frame(frame) for name, frame in frames.items()}, keys)
+        keys["tables"] = {name: {} for name in frames} | keys.get("tables", {})
     if graph is not None:
-        source = source.given({"graph": from_pyg(graph)}, {"graph": {}, **source.keys})
-    checked = source.recipe()
+        keys.setdefault("graph", {})
+    checked = source.recipe.resolve()
     if source.data == fetched_data_folder():
         fetch_files(checked.fetch.values(), source.data, runtime)
-    place = Workspace.create(Path(workspace or DEFAULT_PARENT / checked.name))
-    log.info("Workspace: %s", workspace or DEFAULT_PARENT / checked.name)
+
+    workspace = _own_workspace(source, checked.name) if path is None else _named_workspace(source, Path(path))
+    log.info("Workspace: %s", workspace.shown_path())
+    tracker = SpaceTracker(workspace, source, runtime, insists=bool(settings))
     with runtime.in_force():
-        built = graph_result(place, source, checked, may_use_stored=False)
+        source.frames = {name: store_frame(workspace, read_frame(frame)) for name, frame in (frames or {}).items()}
+        if graph is not None:
+            source.graph = store_graph(workspace, checked, from_pyg(graph), source.data)
+        # Outside the lock, since it may take long.
+        built = GraphInputs(workspace, source, checked, workspace.state().additions).build()
         if encoders:
-            source = source.given(
-                {"graph": _encoded(Job(place, source, checked, runtime, built), encoders)}, source.keys
-            )
-            graph_result(place, source, checked, may_use_stored=False)
-    earlier = place.state().get("source", {})
-    if any(earlier.get(key) != source.record()[key] for key in ("recipe", "overrides")):
-        place.remember(embedded={}, predicted=None)
-    place.remember(source=source.record())
-    if workspace is None or not source.frame_names:
-        place.mark_last_built()
-    return Context(place, source, {}, runtime)
+            plain = Pipeline(workspace, checked, checked, runtime, built, ImageFinder(source.data, checked, runtime))
+            contents = {block.name: block.content() for block in plain.blocks() if block.modality in encoders}
+            source.graph = store_graph(workspace, checked, encoded_graph(plain.graph, contents, encoders), None)
+
+        with workspace.changing() as state:
+            # This finds that result, and retires for good the added rows that the tables have gained.
+            built = GraphInputs(workspace, source, checked, state.additions).build()
+            if state.source and state.source.recipe.origin != source.recipe.origin:
+                state.predicted = None
+            state.source = source
+            state.graph = built.key
+    if path is None or not (source.frames or source.graph):
+        workspace.mark_last_built()
+    return tracker
 
 
-def open_context(workspace: str | Path | None, settings: Overrides, runtime: Runtime) -> Context:
-    place = Workspace.find(Path(workspace) if workspace else None)
-    log.info(
-        "Workspace: %s", place.path.relative_to(Path.cwd()) if place.path.is_relative_to(Path.cwd()) else place.path
-    )
-    return Context(place, Source.recorded(place.state()["source"]), settings, runtime)
+def open_source(path: str | Path | None, settings: Overrides, runtime: Runtime, follows: bool) -> SpaceTracker:
+    """The workspace at `path`, or the one last built, with its recipe as it reads now."""
+    workspace = Workspace.find(Path(path) if path else None)
+    log.info("Workspace: %s", workspace.shown_path())
+    source = workspace.state().source
+    assert source
+    return SpaceTracker(workspace, reread(source), runtime, dict(settings), follows=follows)
 
 
-def _encoded(job: Job, encoders: Encoders) -> Graph:
-    """The graph with vectors in place of its text or images. An encoder gets texts, or each node's first image."""
-    for modality in encoders:
-        check_choice("modality for an encoder called", modality, ("text", "image"))
+def _own_workspace(source: Source, name: str) -> Workspace:
+    """artifacts/<name>, unless another recipe of that name has it: two shops must not share their items."""
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    workspaces = (Workspace.create(DEFAULT_PARENT / option) for option in names)
+    return next(workspace for workspace in workspaces if not _other_owner(workspace, source))
 
-    def encoded(owner: str, content: Content) -> Content:
-        if (encoder := encoders.get(content.modality)) is None:
-            return content
-        content = images_to_encode(job, owner).content if content.modality == "image" else content
-        filled = content.filled()
-        cells = content.columns.filter(filled).columns[-1].to_pylist()
-        inputs = [Path(paths[0]) for paths in cells] if content.modality == "image" else cells
-        matrix = np.ascontiguousarray(encoder(inputs), np.float32)
-        if matrix.ndim != 2 or len(matrix) != len(inputs) or not np.isfinite(matrix).all():
-            raise AgheError(
-                f"The {content.modality} encoder must give {len(inputs):,} rows of finite numbers, "
-                f"and gave {matrix.shape}."
-            )
-        return Content(
-            "vectors", pa.table({"vector": vector_lists(matrix).take(pa.array(filled.cumsum() - 1, mask=~filled))})
-        )
 
-    nodes = {
-        owner: replace(
-            members,
-            content={
-                f"own_{name}" if part.modality in encoders else name: encoded(owner, part)
-                for name, part in members.content.items()
-            },
-        )
-        for owner, members in job.graph.nodes.items()
-    }
-    return Graph(nodes, job.graph.edges)
+def _named_workspace(source: Source, path: Path) -> Workspace:
+    workspace = Workspace.create(path)
+    owner = _other_owner(workspace, source)
+    if owner and workspace.state().additions:
+        raise AgheError(f"{path} holds rows that were added to {owner}. Choose another --workspace for this recipe.")
+    return workspace
+
+
+def _other_owner(workspace: Workspace, source: Source) -> str | None:
+    """The recipe that last built the workspace, if that is another one."""
+    earlier = workspace.state().source
+    if earlier and is_another_recipe(earlier.recipe.origin, source.recipe.origin):
+        return earlier.recipe.origin
+    return None

@@ -1,7 +1,7 @@
 """A graph as a folder of Parquet files."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,89 +10,130 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from aghe.graph.graph import Content, Edges, Graph, Labels, Nodes
-from aghe.io.files import sha256_of
+from aghe.graph.outline import ContentOutline, EdgesOutline, NodesOutline, Outline
+from aghe.io.cache import file_digests
+from aghe.io.files import digest_of
 
 
-def save_graph(graph: Graph, folder: Path) -> dict[str, Any]:
-    """Write the graph and return its outline: counts, and a digest of each piece for later stages' keys."""
+def save_graph(graph: Graph, folder: Path) -> Outline:
+    """Write `graph` into `folder`, and return its outline."""
+    nodes = {name: _save_nodes(graph, name, folder / "nodes" / name) for name in graph.nodes}
+    edges = {name: _save_edges(edges, folder / "edges" / name) for name, edges in graph.edges.items()}
+    return Outline(nodes=nodes, edges=edges)
 
-    def write(columns: pa.Table, *name: str) -> str:
-        path = _path(folder, *name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(columns, path, use_dictionary=False, write_statistics=False)
-        return sha256_of(path)[:20]
 
-    def write_content(content: Mapping[str, Content], *owner: str) -> dict[str, Any]:
-        return {
-            name: {
-                "modality": part.modality,
-                "filled": int(part.filled().sum()),
-                "digest": write(part.columns, *owner, "content", name),
-            }
-            for name, part in content.items()
-        }
+def load_graph(folder: Path, outline: Outline) -> Graph:
+    """The graph that `save_graph` wrote into `folder`."""
+    nodes = {name: _load_nodes(about, folder / "nodes" / name) for name, about in outline.nodes.items()}
+    edges = {name: _load_edges(about, folder / "edges" / name) for name, about in outline.edges.items()}
+    return Graph(nodes, edges)
 
-    outline: dict[str, Any] = {"nodes": {}, "edges": {}}
-    for name, nodes in graph.nodes.items():
-        write(nodes.source, "nodes", name, "source")
-        labels = nodes.labels
-        targets = _filled(label=labels and labels.values, group=nodes.groups, split=nodes.given_split)
-        outline["nodes"][name] = {
-            "count": len(nodes),
-            "ids": write(pa.table({"id": nodes.ids, "name": nodes.names}), "nodes", name, "ids"),
-            "isolated": int(graph.isolated(name).sum()),
-            "classes": labels and labels.counts(),
-            "labelled": int(labels.known.sum()) if labels else 0,
-            "targets": write(targets, "nodes", name, "targets"),
-            "content": write_content(nodes.content, "nodes", name),
-        }
-    for name, edges in graph.edges.items():
-        outline["edges"][name] = {
-            "count": len(edges),
-            "source": edges.source_type,
-            "target": edges.target_type,
-            "damping": edges.damping,
-            "undirected": edges.undirected,
-            "digest": write(links_table(edges), "edges", name, "links"),
-            "content": write_content(edges.content, "edges", name),
-        }
+
+def outline_without(whole: Outline, view: Graph, relations: Iterable[str]) -> Outline:
+    """The outline of a `view` that lacks some edges of the `relations`."""
+    outline = whole.model_copy(deep=True)
+    for name in relations:
+        if name not in view.edges:
+            del outline.edges[name]
+            continue
+        edges = view.edges[name]
+        outline.edges[name].count = len(edges)
+        outline.edges[name].digest = table_digest([links_table(edges)])
+        for part, content in edges.content.items():
+            outline.edges[name].content[part].digest = table_digest([content.columns])
     return outline
 
 
-def load_graph(folder: Path, outline: Mapping[str, Any]) -> Graph:
-    def read(*name: str) -> pa.Table:
-        return pq.ParquetFile(_path(folder, *name)).read()
+def signature_of(recipe: str, files: Sequence[str], retired: Mapping[str, Sequence[int]]) -> str:
+    """Names what a graph is built from: the digests of its `recipe` and `files`, and the `retired` added rows.
 
-    def read_arrays(*name: str) -> dict[str, np.ndarray]:
-        columns = read(*name)
-        return {column: to_numpy(columns[column]) for column in columns.column_names}
+    It has no version, so a space's graph stands for as long as its inputs do.
+    """
+    return digest_of([recipe, files, retired])
 
-    def read_content(*owner: str) -> dict[str, Content]:
-        parts = outline[owner[0]][owner[1]]["content"]
-        return {name: Content(part["modality"], read(*owner, "content", name)) for name, part in parts.items()}
 
-    nodes, edges = {}, {}
-    for name, about in outline["nodes"].items():
-        ids, targets = read("nodes", name, "ids"), read_arrays("nodes", name, "targets")
-        nodes[name] = Nodes(
-            ids=ids["id"].combine_chunks(),
-            names=ids["name"].combine_chunks(),
-            source=read("nodes", name, "source"),
-            content=read_content("nodes", name),
-            labels=Labels(list(about["classes"]), targets["label"]) if "label" in targets else None,
-            groups=targets.get("group"),
-            given_split=targets.get("split"),
-        )
-    for name, about in outline["edges"].items():
-        edges[name] = Edges(
-            source_type=about["source"],
-            target_type=about["target"],
-            content=read_content("edges", name),
-            damping=about["damping"],
-            undirected=about["undirected"],
-            **read_arrays("edges", name, "links"),
-        )
-    return Graph(nodes, edges)
+def _save_nodes(graph: Graph, node_type: str, folder: Path) -> NodesOutline:
+    nodes = graph.nodes[node_type]
+    _write(nodes.source, folder / "source.parquet")
+    return NodesOutline(
+        count=len(nodes),
+        ids=_write(pa.table({"id": nodes.ids, "name": nodes.names}), folder / "ids.parquet"),
+        isolated=int(graph.isolated(node_type).sum()),
+        classes=nodes.labels.counts() if nodes.labels else None,
+        labelled=int(nodes.labels.known.sum()) if nodes.labels else 0,
+        targets=_write(_targets_table(nodes), folder / "targets.parquet"),
+        content=_save_content(nodes.content, folder),
+    )
+
+
+def _save_edges(edges: Edges, folder: Path) -> EdgesOutline:
+    return EdgesOutline(
+        count=len(edges),
+        source=edges.source_type,
+        target=edges.target_type,
+        damping=edges.damping,
+        undirected=edges.undirected,
+        digest=_write(links_table(edges), folder / "links.parquet"),
+        content=_save_content(edges.content, folder),
+    )
+
+
+def _save_content(parts: Mapping[str, Content], folder: Path) -> dict[str, ContentOutline]:
+    outlines = {}
+    for name, content in parts.items():
+        digest = _write(content.columns, folder / "content" / f"{name}.parquet")
+        outlines[name] = ContentOutline(modality=content.modality, filled=int(content.filled().sum()), digest=digest)
+    return outlines
+
+
+def _load_nodes(outline: NodesOutline, folder: Path) -> Nodes:
+    ids = _read(folder / "ids.parquet")
+    targets = _read_arrays(folder / "targets.parquet")
+    return Nodes(
+        ids=ids["id"].combine_chunks(),
+        names=ids["name"].combine_chunks(),
+        source=_read(folder / "source.parquet"),
+        content=_load_content(outline.content, folder),
+        labels=Labels(list(outline.classes), targets["label"]) if outline.classes else None,
+        groups=targets.get("group"),
+        given_split=targets.get("split"),
+    )
+
+
+def _load_edges(outline: EdgesOutline, folder: Path) -> Edges:
+    return Edges(
+        source_type=outline.source,
+        target_type=outline.target,
+        content=_load_content(outline.content, folder),
+        damping=outline.damping,
+        undirected=outline.undirected,
+        **_read_arrays(folder / "links.parquet"),
+    )
+
+
+def _load_content(parts: Mapping[str, ContentOutline], folder: Path) -> dict[str, Content]:
+    return {name: Content(part.modality, _read(folder / "content" / f"{name}.parquet")) for name, part in parts.items()}
+
+
+def _write(columns: pa.Table, path: Path) -> str:
+    """Returns the file's digest."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(columns, path, use_dictionary=False, write_statistics=False)
+    return file_digests([path])[0][:20]
+
+
+def _read(path: Path) -> pa.Table:
+    return pq.ParquetFile(path).read()
+
+
+def _read_arrays(path: Path) -> dict[str, Any]:
+    columns = _read(path)
+    return {name: to_numpy(columns[name]) for name in columns.column_names}
+
+
+def _targets_table(nodes: Nodes) -> pa.Table:
+    labels = nodes.labels.values if nodes.labels else None
+    return _filled(label=labels, group=nodes.groups, split=nodes.given_split)
 
 
 def graph_tables(graph: Graph) -> Iterator[pa.Table]:
@@ -101,7 +142,7 @@ def graph_tables(graph: Graph) -> Iterator[pa.Table]:
         labels = nodes.labels
         yield pa.table({name: nodes.ids, "_name": nodes.names})
         yield pa.table({"classes": labels.classes if labels else []})
-        yield _filled(label=labels and labels.values, group=nodes.groups, split=nodes.given_split)
+        yield _targets_table(nodes)
         yield from (part.columns for part in nodes.content.values())
     for name, edges in graph.edges.items():
         yield pa.table({"relation": [name, edges.source_type, edges.target_type]})
@@ -134,10 +175,6 @@ def to_numpy(column: pa.ChunkedArray) -> np.ndarray:
         flat = column.combine_chunks().flatten().to_numpy(zero_copy_only=False)
         return flat.reshape(len(column), column.type.list_size)
     return column.to_numpy()
-
-
-def _path(folder: Path, *name: str) -> Path:
-    return folder.joinpath(*name[:-1], f"{name[-1]}.parquet")
 
 
 def _filled(**arrays: Any) -> pa.Table:

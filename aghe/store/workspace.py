@@ -1,51 +1,49 @@
-"""A folder of results, each named by a hash of what it was computed from."""
+"""A workspace: the folder that holds a project's spaces, its added rows, and a cache of results."""
 
 import os
-import shutil
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from pydantic import ValidationError
 
 from aghe.errors import AgheError
-from aghe.io.files import digest_of, read_json, scratch_beside, write_json
+from aghe.io.files import read_json, write_json
+from aghe.io.result import Result
+from aghe.store.relocation import relocate
+from aghe.store.results import ResultStore
+from aghe.store.spaces import Ref
+from aghe.store.state import FORMAT, AddedFile, WorkspaceState
 
-FORMAT = 1
-METHODS = 1  # Enters every key. Raise it when a change to the code changes what a stage computes.
 DEFAULT_PARENT = Path("artifacts")
 LAST_BUILT = DEFAULT_PARENT / ".last-built"
 STATE_FILE = "workspace.json"
-OWN_NAMES = (STATE_FILE, "results", "additions", "report.html", "evaluation.json", "evaluation.csv")
+OWN_NAMES = ("results", "spaces", "scores", "additions", "report.html", "evaluation.json", "evaluation.csv")
 
 
-@dataclass(frozen=True)
-class Result:
-    folder: Path
-    info: dict[str, Any]
-
-    @property
-    def key(self) -> str:
-        return self.folder.name
-
-
-@dataclass(frozen=True)
 class Workspace:
-    path: Path
-    _used: set[str] = field(default_factory=set)
+    """`cache` may be deleted at any time. `durable` holds what spaces are made of, which cannot be computed again."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = Path(os.path.normpath(path.absolute()))
+        self.cache = ResultStore(self.path / "results", self.path / ".locks")
+        self.durable = ResultStore(self.path / "spaces", self.path / ".locks")
+        self._lock = FileLock(self.path / ".locks" / STATE_FILE)
 
     @classmethod
     def create(cls, path: Path) -> "Workspace":
         """Open the workspace at `path`, or start one where it would overwrite nothing."""
-        workspace = cls(path.absolute())
-        if (path / STATE_FILE).is_file():
-            workspace.state()
-        elif path.is_file() or any((path / name).exists() for name in OWN_NAMES):
-            raise AgheError(f"{path} holds files that aghe did not write. Choose another --workspace.")
-        else:
-            write_json(path / STATE_FILE, {"aghe_workspace_format": FORMAT})
+        workspace = cls(path)
+        if not workspace.exists():
+            taken = path.is_file() or any((path / name).exists() for name in OWN_NAMES)
+            if taken and not workspace.exists():  # Another command may have started it just now.
+                raise AgheError(f"{path} holds files that aghe did not write. Choose another --workspace.")
+            with workspace.locked():
+                if not workspace.exists():
+                    workspace._save(WorkspaceState(location=workspace.path))
+        workspace.state()
         return workspace
 
     @classmethod
@@ -55,91 +53,107 @@ class Workspace:
             if not LAST_BUILT.is_file():
                 raise AgheError("No graph has been built from this folder. Run build-graph, or give --workspace.")
             path = Path(LAST_BUILT.read_text(encoding="utf-8"))
-        workspace = cls(path.absolute())
-        if not (path / STATE_FILE).is_file() or "source" not in workspace.state():
+        workspace = cls(path)
+        if not workspace.exists() or workspace.state().source is None:
             raise AgheError(f"{path} holds no graph. Run: aghe build-graph RECIPE --workspace {path}")
         return workspace
 
+    def exists(self) -> bool:
+        return (self.path / STATE_FILE).is_file()
+
+    def shown_path(self) -> Path:
+        """Relative where the workspace lies below the current folder."""
+        return self.path.relative_to(Path.cwd()) if self.path.is_relative_to(Path.cwd()) else self.path
+
     def mark_last_built(self) -> None:
-        inside = self.path.is_relative_to(Path.cwd())
         # From a read-only folder, later commands name the workspace themselves.
         with suppress(OSError):
             DEFAULT_PARENT.mkdir(exist_ok=True)
-            LAST_BUILT.write_text(os.path.relpath(self.path) if inside else str(self.path), encoding="utf-8")
+            LAST_BUILT.write_text(str(self.shown_path()), encoding="utf-8")
 
-    def state(self) -> dict[str, Any]:
+    def state(self) -> WorkspaceState:
+        """As it is on disk now. An older format is migrated first."""
+        saved = self._read()
+        if saved["aghe_workspace_format"] < FORMAT:
+            saved = self._migrate()
         try:
-            state: dict[str, Any] = read_json(self.path / STATE_FILE)
-            version = state["aghe_workspace_format"]
-        except (ValueError, KeyError, TypeError):
-            raise AgheError(f"{self.path / STATE_FILE} is damaged, or aghe did not write it.") from None
-        if version > FORMAT:
-            raise AgheError(f"{self.path} has format {version}; this aghe reads up to {FORMAT}. Upgrade aghe.")
+            state = WorkspaceState.model_validate(saved)
+        except ValidationError:
+            raise self._damaged() from None
+        if state.current is not None and state.current not in state.spaces:
+            raise self._damaged()
+        if state.location != self.path:
+            relocate(state, self.path)
         return state
 
-    def remember(self, **entries: Any) -> None:
-        with self.lock("state"):
+    def size(self) -> int:
+        """In bytes. Another command may be removing files meanwhile."""
+        total = 0
+        for folder, _, names in os.walk(self.path):
+            for name in names:
+                with suppress(FileNotFoundError):
+                    total += Path(folder, name).stat().st_size
+        return total
+
+    def stamp(self) -> bytes:
+        """Changes whenever the state does, and costs little to read."""
+        return (self.path / STATE_FILE).read_bytes()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other commands from changing the state. It may be nested."""
+        (self.path / ".locks").mkdir(parents=True, exist_ok=True)
+        with self._lock:
+            yield
+
+    @contextmanager
+    def changing(self) -> Iterator[WorkspaceState]:
+        """The state, read under the lock. What the block makes of it is saved if the block finishes."""
+        with self.locked():
             state = self.state()
-            if state != state | entries:
-                write_json(self.path / STATE_FILE, state | entries)
+            yield state
+            if state.model_dump(mode="json") != self._read():
+                self._save(state)
 
-    def record_use(self, context: str) -> None:
-        """Note which results have been asked for under a graph and settings, for `clean` to keep."""
-        with self.lock("used"):
-            if new := self._used - (earlier := self.used_in(context)):
-                write_json(self.path / "results" / ".used" / context, sorted(earlier | new))
-        self._used.clear()
+    def resolve(self, ref: Ref) -> Result | None:
+        """The very result that a space refers to, or None where it is missing or damaged."""
+        result = self.durable.get(ref.key)
+        return result if result and result.checksum == ref.checksum else None
 
-    def used_in(self, context: str) -> "set[str]":
-        with suppress(FileNotFoundError, ValueError):
-            return set(read_json(self.path / "results" / ".used" / context))
-        return set()
-
-    def lock(self, name: str) -> FileLock:
-        (self.path / "results" / ".locks").mkdir(parents=True, exist_ok=True)
-        return FileLock(self.path / "results" / ".locks" / name)
-
-    def key(self, kind: str, inputs: Any) -> str:
-        """The name of a result. Where `add` or `update` has carried one over to these inputs, it is that one's."""
-        key, carried = f"{kind}-{digest_of([METHODS, inputs])}", self.state().get("carried", {})
-        while key in carried and self.stored(carried[key]):
-            key = carried[key]
-        return key
-
-    def carry(self, key: str, earlier: Result, compute: Callable[[Path], dict[str, Any]], how: Any = None) -> Result:
-        """Let what `compute` makes of an earlier result stand for `key` from now on."""
-        carried = f"{key.rpartition('-')[0]}-{digest_of([key, earlier.key, how])}"
-        result = self.result(carried, lambda folder: compute(folder) | {"carried_from": earlier.key})
-        self.remember(carried=self.state().get("carried", {}) | {key: carried})
+    def require(self, ref: Ref) -> Result:
+        result = self.resolve(ref)
+        if result is None:
+            raise AgheError(
+                f"{self.durable.folder / ref.key} is damaged or missing. Restore it from a backup, "
+                "or run `aghe embed --fresh`, which starts a new space."
+            )
         return result
 
-    def stored(self, key: str) -> Result | None:
-        """The result, if all its files are there at the size they were written."""
-        folder = self.path / "results" / key
-        with suppress(FileNotFoundError, ValueError):
-            record = read_json(folder / "result.json")
-            if all((folder / name).stat().st_size == size for name, size in record["sizes"].items()):
-                return Result(folder, record["info"])
-        return None
+    def path_of(self, added: AddedFile) -> Path:
+        return self.path / "additions" / added.path
 
-    def result(self, key: str, compute: Callable[[Path], dict[str, Any]]) -> Result:
-        """The stored result, or else the one that `compute` writes into the folder it is handed."""
-        self._used.add(key)
-        if found := self.stored(key):
-            return found
-        folder = self.path / "results" / key
-        with self.lock(key):
-            if found := self.stored(key):
-                return found
-            scratch = scratch_beside(folder)
-            scratch.mkdir()
-            try:
-                info = compute(scratch)
-                files = sorted(path for path in scratch.rglob("*") if path.is_file())
-                sizes = {path.relative_to(scratch).as_posix(): path.stat().st_size for path in files}
-                write_json(scratch / "result.json", {"info": info, "sizes": sizes})
-                shutil.rmtree(folder, ignore_errors=True)
-                scratch.rename(folder)
-            finally:
-                shutil.rmtree(scratch, ignore_errors=True)
-        return Result(folder, read_json(folder / "result.json")["info"])
+    def _read(self) -> dict[str, Any]:
+        try:
+            saved: dict[str, Any] = read_json(self.path / STATE_FILE)
+            is_newer = saved["aghe_workspace_format"] > FORMAT
+        except (ValueError, KeyError, TypeError):
+            raise self._damaged() from None
+        if is_newer:
+            found = saved["aghe_workspace_format"]
+            raise AgheError(f"{self.path} has format {found}; this aghe reads up to {FORMAT}. Upgrade aghe.")
+        return saved
+
+    def _migrate(self) -> dict[str, Any]:
+        from aghe.store.migrations import from_format_1
+
+        with self.locked():
+            saved = self._read()
+            if saved["aghe_workspace_format"] == 1:
+                self._save(from_format_1(saved, self.path, self.durable))
+            return self._read()
+
+    def _save(self, state: WorkspaceState) -> None:
+        write_json(self.path / STATE_FILE, state.model_dump(mode="json"))
+
+    def _damaged(self) -> AgheError:
+        return AgheError(f"{self.path / STATE_FILE} is damaged, or aghe did not write it.")

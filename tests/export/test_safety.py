@@ -91,7 +91,7 @@ def test_a_full_disk_ends_in_one_message_in_every_format(catalogue, monkeypatch)
 
         return folder.publish(out, export_format, key, manifest, cramped)
 
-    monkeypatch.setattr("aghe.pipeline.exporting.publish", with_little_room)
+    monkeypatch.setattr("aghe.export.export.publish", with_little_room)
     for name in FORMATS:
         message = cli("export", "--format", name, "--out", "out", status=2).stderr.splitlines()[-1]
         assert message.startswith(f"Error: The {name} export could not be written to out: ")

@@ -6,7 +6,7 @@ import pytest
 from helpers import cli, cli_json, write_files
 
 from aghe import AgheError, Project
-from aghe.pipeline import links
+from aghe.recommend import training as links
 from aghe.recommend.links import Target
 from aghe.recommend.splits import LinkSplit
 
@@ -108,7 +108,7 @@ def test_without_ease_sparse_neighbours_serve(shop):
 
 def test_changing_the_held_out_links_changes_no_score(shop):
     def scores(workspace):
-        job = Project.build(workspace=workspace)._context.job()
+        job = Project.build(workspace=workspace)._tracker.inspect()
         target, split = Target.of(job.graph.schema, job.recipe.recommend), LinkSplit("time")
         rest, held = links.held_out(job, target, split)
         rankers = links.training_for(rest, target, split)[0].rankers(None)

@@ -65,6 +65,6 @@ def test_a_report_starts_no_work_and_overwrites_only_a_report(catalogue):
     Project.build(catalogue)
     cli("report")
     assert "aghe embed" in Path("artifacts/demo/report.html").read_text()
-    assert {path.name.partition("-")[0] for path in Path("artifacts/demo/results").glob("[!.]*")} == {"graph", "report"}
+    assert {path.name.partition("-")[0] for path in Path("artifacts/demo").glob("*/[!.]*")} == {"graph", "report"}
     write_files({"mine.html": "<html>"})
     assert "not a report" in cli("report", "--out", "mine.html", status=2).stderr

@@ -2,17 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NotRequired, TypedDict
 
 from aghe.errors import some
-
-
-class Note(TypedDict):
-    """`about` is a file, node type or relation. `text` includes the `count`, where there is one."""
-
-    about: str
-    text: str
-    count: NotRequired[int]
+from aghe.results import Note
 
 
 @dataclass

@@ -1,0 +1,301 @@
+"""Decides for each command whether it works in the current space, beside it, or in a new one."""
+
+import copy
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from aghe.compose.composition import DEFAULT, canonical
+from aghe.compose.embedded import Embedding
+from aghe.compute.runtime import Runtime
+from aghe.encode.hub import identify
+from aghe.errors import AgheError, check_choice, some
+from aghe.io.files import digest_of
+from aghe.io.images.finder import ImageFinder
+from aghe.pipeline.compositions import Plan, width_of
+from aghe.pipeline.pipeline import START_AGAIN, Pipeline
+from aghe.pipeline.source import GraphInputs, is_another_recipe
+from aghe.pipeline.spaces import recipes
+from aghe.pipeline.spaces.following import InSpace
+from aghe.pipeline.spaces.placing import new_space, with_composition
+from aghe.recipe.fitted import fitted_changes
+from aghe.store.cleaning import record_use, used_under
+from aghe.store.scores import ScoreFile, scores_name
+from aghe.store.spaces import Space, StatedRecipe
+from aghe.store.state import Source, WorkspaceState
+from aghe.store.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class SpaceTracker:
+    """
+    Attributes:
+        source: The recipe as it reads now, and where its tables are.
+        settings: Overrides that hold for this command alone.
+        insists: Whether the recipe's own overrides hold for this command too, even where the space has others.
+        follows: If false, the stored space is used as it is, and the tables are not looked at.
+    """
+
+    workspace: Workspace
+    source: Source
+    runtime: Runtime
+    settings: dict[str, Any] = field(default_factory=dict)
+    insists: bool = False
+    follows: bool = True
+
+    @contextmanager
+    def pipeline(self, as_recipe_reads: bool = False) -> Iterator[Pipeline]:
+        """The graph as it is now, in the current space.
+
+        With other fitted settings, the pipeline works beside the space and leaves it alone. `as_recipe_reads` does
+        that for an edited recipe too, which suits a command that only scores.
+        """
+        with self.runtime.in_force():
+            with self.workspace.changing() as state:
+                pipeline = self._open(state, as_recipe_reads or self.insists)
+            try:
+                yield pipeline
+            finally:
+                record_use(self.workspace, self.scores(pipeline).name, pipeline.memo.results)
+
+    def inspect(self, as_recipe_reads: bool = False) -> Pipeline:
+        """The graph as it is now, to be described. Nothing is fitted or placed."""
+        state = self.workspace.state()
+        stated = self.source.recipe
+        if state.space and not as_recipe_reads and not self._is_foreign(state.space):
+            stated = state.space.recipe if self._changes(state.space) else recipes.continued(stated, state.space)
+        with self.runtime.in_force():
+            return self._beside(state, stated, self.settings)
+
+    def scores(self, pipeline: Pipeline) -> ScoreFile:
+        """The scores that are true of the pipeline's graph, settings and vectors."""
+        space = pipeline.space or self.workspace.state().space
+        name = scores_name(pipeline.whole_outline, pipeline.stated, space.revision if space else "")
+        return ScoreFile(self.workspace.path, name)
+
+    def embed(
+        self, compositions: Sequence[str], dim: int | None, settings: dict[str, Any], fresh: bool
+    ) -> list[Embedding]:
+        """Fit the `compositions` in the current space if it has the settings asked for, and otherwise in a new one."""
+        overrides = self.settings | settings
+        space = self.workspace.state().space
+        names = list(dict.fromkeys(map(canonical, compositions))) or [(space and space.default) or DEFAULT]
+        with self.runtime.in_force():
+            reason = "--fresh was given" if fresh else space and self._why_new(space, names, dim, overrides)
+            if space and not reason:
+                return self._embed_in_current(names, dim, overrides)
+            embeddings = self._embed_in_new(names, dim, overrides, fresh)
+        if space:
+            log.warning(
+                "The vectors are in a new space, %s, as %s. They cannot be compared with those of %s, "
+                "which stays until `aghe clean`.",
+                embeddings[0].space,
+                reason,
+                space.id,
+            )
+        return embeddings
+
+    def update(self) -> list[Embedding]:
+        """Follow the tables and images, however much they have changed."""
+        with self.runtime.in_force(), self.workspace.changing() as state:
+            return self.in_space(state).update()
+
+    def used(self) -> set[str]:
+        """The keys of the results that the present graph and settings have used."""
+        try:
+            return used_under(self.workspace, self.scores(self.inspect()).name)
+        except AgheError:  # A workspace whose graph cannot be had can still be cleaned.
+            return set()
+
+    def switch(self, space_id: str) -> None:
+        """Make an earlier space the current one again."""
+        with self.workspace.changing() as state:
+            check_choice("space", space_id, state.spaces)
+            state.current = space_id
+
+    def in_space(self, state: WorkspaceState) -> InSpace:
+        """The current space, for a command that is about to change it."""
+        space = state.space
+        if space is None:
+            raise AgheError("There are no vectors to go on from. Run `aghe embed` first.")
+        stated = self._recipe_in(space)
+        if changes := recipes.changes_to(space, stated.resolve(self.settings)):
+            raise AgheError(f"The space was fitted with other settings for {some(changes)}. {START_AGAIN}")
+        return InSpace(self.workspace, self.source, self.runtime, state, stated, self.settings)
+
+    def _open(self, state: WorkspaceState, as_recipe_reads: bool) -> Pipeline:
+        space = state.space
+        if space is None and not self.follows:
+            raise AgheError("There are no vectors yet. Run `aghe embed` first.")
+        if space is None:
+            stated = self.source.recipe
+        elif as_recipe_reads and (self._is_foreign(space) or self._changes(space)):
+            log.warning("The recipe is not the one that fitted the current space, so this command works beside it.")
+            return self._beside(state, self.source.recipe, self.settings)
+        else:
+            stated = self._recipe_in(space)
+
+        asked = stated.resolve(self.settings)
+        other_tables = asked.graph_part() != stated.resolve().graph_part()
+        if other_tables or (space and recipes.changes_to(space, asked)):
+            return self._beside(state, stated, self.settings)
+        if space is None:
+            pipeline = self._beside(state, stated, self.settings, may_retire=True)
+        else:
+            current = InSpace(self.workspace, self.source, self.runtime, state, stated, self.settings)
+            pipeline = current.follow() if self.follows else current.stored()
+        if self.follows:
+            pipeline.durable = True
+            pipeline.keep = partial(self._keep, stated, self.settings)
+        return pipeline
+
+    def _recipe_in(self, space: Space) -> StatedRecipe:
+        """Today's recipe where the space suits it, and otherwise the one that the space was fitted with."""
+        if self._is_foreign(space):
+            raise AgheError(
+                f"The vectors in {self.workspace.shown_path()} are those of {space.recipe.origin}. "
+                f"Run `aghe embed` to start a new space for {self.source.recipe.origin}, or build the other again."
+            )
+        if changes := self._changes(space):
+            log.warning(
+                "The recipe has changed in %s, so going on with the one that fitted the space. "
+                "`aghe embed` starts a new space with the change.",
+                some(changes),
+            )
+            return space.recipe
+        return recipes.continued(self.source.recipe, space)
+
+    def _is_foreign(self, space: Space) -> bool:
+        return is_another_recipe(space.recipe.origin, self.source.recipe.origin)
+
+    def _changes(self, space: Space) -> list[str]:
+        return self._changes_in(space, recipes.continued(self.source.recipe, space))
+
+    def _changes_in(self, space: Space, stated: StatedRecipe) -> list[str]:
+        try:
+            return recipes.changes_to(space, stated.resolve())
+        except AgheError:
+            # The space's own overrides may no longer fit an edited recipe. Any other mistake is raised here.
+            self.source.recipe.resolve()
+            return ["its keys"]
+
+    def _beside(
+        self,
+        state: WorkspaceState,
+        stated: StatedRecipe,
+        settings: dict[str, Any],
+        may_retire: bool = False,
+        fresh: bool = False,
+    ) -> Pipeline:
+        """A pipeline that uses nothing of a space's fit. Where the tables are gone, it has the stored graph."""
+        recipe = stated.resolve(settings)
+        space = state.space
+        keys = [space.graph.key if space else None, state.graph]
+        stored = [graph for key in keys if key and (graph := self.workspace.durable.get(key))]
+        stored = [graph for graph in stored if graph.info["recipe"] == digest_of(recipe.graph_part())]
+        additions = state.additions if may_retire else copy.deepcopy(state.additions)
+        inputs = GraphInputs(self.workspace, self.source, recipe, additions)
+
+        # With `fresh`, or once it has been built without, an optional table is no longer missed.
+        last_built = self.workspace.durable.get(state.graph) if state.graph and not fresh else None
+        missing = inputs.missing(last_built)
+        if missing and not stored:
+            raise AgheError(f"{missing}, and this needs the graph to be built again. Run build-graph.")
+        if missing:
+            log.warning("%s, so using the graph as it was built.", missing)
+            graph = stored[0]
+        else:
+            graph = next(filter(inputs.gave, stored), None) or inputs.build()
+
+        surveys = {name: self.workspace.resolve(ref) for name, ref in space.images.items()} if space else {}
+        earlier = {name: survey for name, survey in surveys.items() if survey}
+        finder = ImageFinder(self.source.data, recipe, self.runtime, earlier, as_stored=bool(missing))
+        pipeline = Pipeline(self.workspace, recipe, recipe, self.runtime, graph, finder)
+        if space:
+            pipeline.default = space.default
+            pipeline.dims = space.dims
+        return pipeline
+
+    def _keep(self, stated: StatedRecipe, settings: dict[str, Any], pipeline: Pipeline, plan: Plan) -> Space | None:
+        """Add a composition to the current space, or start the first with it; unless `settings` had a part in it."""
+        if fitted_changes(stated.resolve(), stated.resolve(settings), plan.settings()):
+            return None
+        with self.workspace.changing() as state:
+            latest = state.space
+            expected = pipeline.space or new_space(plan, stated, None)
+            if latest is None:
+                space = expected
+            elif (latest.graph, latest.revision) != (expected.graph, expected.revision) or recipes.changes_to(
+                latest, stated.resolve()
+            ):
+                raise AgheError("Another command changed the vectors while this one was fitting. Run it again.")
+            else:
+                space = with_composition(latest, plan)
+            space.recipe = stated
+            state.make_current(space)
+        return space
+
+    def _why_new(self, space: Space, names: list[str], dim: int | None, overrides: dict[str, Any]) -> str | None:
+        """Why the space cannot hold what `embed` is asked for, if so."""
+        if self._is_foreign(space):
+            return "the recipe is another one"
+        stated = recipes.for_embedding(self.source.recipe, space, overrides)
+        if changes := self._changes_in(space, stated):
+            return f"{some(changes)} changed"
+        recipe = stated.resolve(space.settings)
+        for name in space.compositions.keys() & names:
+            if dim is not None and dim != width_of(name, space.compositions[name].dim, recipe):
+                return f"{name} has another --dim"
+        for modality in ("text", "image"):
+            model = space.settings.get(f"{modality}.encoder")
+            if model and Path(model).expanduser().is_dir():  # noqa: SIM102
+                if identify(model, None, offline=True).revision != space.settings[f"{modality}.revision"]:
+                    return f"the model in {model} changed"
+        return None
+
+    def _embed_in_current(self, names: list[str], dim: int | None, overrides: dict[str, Any]) -> list[Embedding]:
+        with self.workspace.changing() as state:
+            assert state.space
+            stated = recipes.for_embedding(self.source.recipe, state.space, overrides)
+            pipeline = InSpace(self.workspace, self.source, self.runtime, state, stated).follow(refresh=True)
+        asked = self.source.recipe.build_overrides | overrides
+        if kept := [f"{key}={value}" for key, value in stated.overrides.items() if key not in asked]:
+            log.warning("Keeping the space's %s. `aghe embed --fresh` starts from the recipe alone.", some(kept, 9))
+        pipeline.durable = True
+        pipeline.keep = partial(self._keep, stated, {})
+        pipeline.dims = dict.fromkeys(names, dim) | dict(pipeline.dims)
+        embeddings = [pipeline.embedding(name) for name in names]
+        with self.workspace.changing() as state:
+            if state.space and pipeline.space and state.space.id == pipeline.space.id:
+                state.space.default = names[-1]
+                state.space.recipe = stated
+        return embeddings
+
+    def _embed_in_new(
+        self, names: list[str], dim: int | None, overrides: dict[str, Any], fresh: bool
+    ) -> list[Embedding]:
+        """The space becomes current only once it is whole."""
+        stated = self.source.recipe.model_copy(update={"embed_overrides": overrides})
+        with self.workspace.changing() as state:
+            pipeline = self._beside(state, stated, {}, may_retire=True, fresh=fresh)
+        pipeline.durable = True
+        pipeline.image_finder.refresh = True
+        first, *others = [Plan.of(pipeline, name, dim) for name in names]
+        space = new_space(first, stated, state.space)
+        for plan in others:
+            space = with_composition(space, plan)
+        space.default = names[-1]
+        pipeline.space = space
+
+        with self.workspace.changing() as state:
+            # Another command may have fitted the same space meanwhile, and gone on from it.
+            if state.current != space.id:
+                state.make_current(space)
+                self.scores(pipeline).show()
+        return [pipeline.embedding(name) for name in names]
