@@ -18,8 +18,8 @@ STYLES = {
 PLAIN_WORDS = "evening live tour doors tickets stage encore guests night new album hall sound crowd".split()  # noqa: SIM905
 
 RECIPE = """\
-# A synthetic catalogue, made by `aghe demo`.
 name = "demo"
+about = "A synthetic catalogue, made by aghe demo. Its scores say nothing about real data."
 
 [tables.concerts]
 path = "concerts.csv"

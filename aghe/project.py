@@ -16,8 +16,9 @@ from aghe.compute.runtime import Runtime
 from aghe.errors import AgheError, check_choice
 from aghe.evaluate.prediction import PredictionChoice, predict
 from aghe.evaluate.tasks import Evaluation, all_evaluations, evaluate, fold_seed
-from aghe.export.dataset import FORMATS, SPLIT_FORMATS, Dataset
+from aghe.export.dataset import Dataset
 from aghe.export.export import ExportOptions, gather, write_export
+from aghe.export.formats import FORMATS, SPLIT_FORMATS
 from aghe.export.tables import edge_table, node_table
 from aghe.graph.graph import Graph
 from aghe.pipeline.opening import build_source, open_source
@@ -26,7 +27,7 @@ from aghe.pipeline.source import RecipeLike
 from aghe.pipeline.spaces import additions
 from aghe.rankings import Rankings
 from aghe.recipe.load import Overrides
-from aghe.report.report import write_report
+from aghe.report.report import Audience, write_report
 from aghe.report.summary import graph_summary
 from aghe.results import Cleaned, GraphSummary, PredictionSummary, RunSummary, Scores, WorkspaceInfo
 from aghe.store import cleaning
@@ -250,11 +251,20 @@ class Project(Rankings):
 
         return HeteroData.from_dict(stores(self._dataset(composition, "pyg")))
 
-    def report(self, out: str | Path | None = None) -> Path:
-        """One HTML file of what has been computed, by default report.html in the workspace. It fits nothing."""
+    def report(self, out: str | Path | None = None, *, users: Any = None) -> Path:
+        """One HTML file of what has been computed. It fits nothing, unless `users` need a recommender.
+
+        Args:
+            out: By default report.html in the workspace.
+            users: One id or several, whose histories and lists are shown by name. By default a few are, without ids.
+        """
+        audience = Audience(lambda user: self.recommend(user, explain=True), [str(user) for user in listed(users)])
         path = Path(out or self.workspace / "report.html")
         with self._tracker.pipeline() as pipeline:
-            write_report(pipeline, self._info(pipeline), pipeline.held_embedding(pipeline.default_composition), path)
+            info = self._info(pipeline)
+            can_recommend = info["predicted"] and pipeline.recipe.recommend.weighted_relations()
+            embedding = pipeline.held_embedding(pipeline.default_composition)
+            write_report(pipeline, info, embedding, audience if audience.named or can_recommend else None, path)
         return path
 
     def add(self, rows: "str | Path | pd.DataFrame", table: str | None = None) -> list[Embedding]:

@@ -6,9 +6,9 @@ from typing import Any
 
 from rich.cells import cell_len
 
-Report = Mapping[str, Any]
+from aghe.report.tables import is_numeric
 
-NUMERIC = re.compile(r"[\d,.± %+<-]*")
+Report = Mapping[str, Any]
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
@@ -21,7 +21,7 @@ def _aligned(column: Sequence[str]) -> list[str]:
     """The cells padded to one width: numbers to the right, and text to the left."""
     cells = [printable(cell) for cell in column]
     width = max(map(cell_len, cells))
-    if all(NUMERIC.fullmatch(cell) for cell in cells[1:]):
+    if is_numeric(cells[1:]):
         return [" " * (width - cell_len(cell)) + cell for cell in cells]
     return [cell + " " * (width - cell_len(cell)) for cell in cells]
 
@@ -29,6 +29,11 @@ def _aligned(column: Sequence[str]) -> list[str]:
 def printable(text: str) -> str:
     """`text` with spaces for its control characters: users' text must not steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
+def printable_lines(text: str) -> str:
+    """As `printable`, for a `text` of several lines."""
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def paragraphs(*parts: str | None) -> str:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from aghe.cli.layout import printable_lines
 from aghe.errors import AgheError
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ class Shared:
         return Project.open(self.workspace, settings=self.settings(seeded), runtime=self.runtime())
 
     def show(self, result: Any, as_text: Callable[[Any], str]) -> None:
-        typer.echo(json.dumps(result, indent=2) if self.as_json else as_text(result))
+        typer.echo(json.dumps(result, indent=2) if self.as_json else printable_lines(as_text(result)))
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -111,10 +112,17 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+class _PrintableFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))
+
+
 @contextmanager
 def reporting() -> Iterator[None]:
     """Notes go to stderr. A mistake ends in one message and exit status 2."""
-    log, handler = logging.getLogger("aghe"), logging.StreamHandler(sys.stderr)
+    log = logging.getLogger("aghe")
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_PrintableFormatter())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
@@ -122,7 +130,7 @@ def reporting() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except (AgheError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(printable_lines(f"Error: {error}"), err=True)
         raise typer.Exit(2) from None
     except KeyboardInterrupt:
         typer.echo("\nInterrupted. Finished work is kept: run the command again to go on.", err=True)

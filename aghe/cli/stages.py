@@ -8,6 +8,7 @@ import typer
 
 from aghe.cli import scores, text
 from aghe.cli.app import command
+from aghe.cli.layout import printable_lines
 from aghe.cli.options import (
     Classifiers,
     Composition,
@@ -185,5 +186,5 @@ def run(
 def _run(shared: Shared, project: "Project", **choices: Any) -> None:
     built = project.summary()
     if not shared.as_json:
-        typer.echo(text.graph(built) + "\n")
+        typer.echo(printable_lines(text.graph(built)) + "\n")
     shared.show(built | project.run(**choices), text.run)

@@ -132,9 +132,12 @@ def use(
 def report(
     shared: Shared,
     out: Annotated[Path | None, option("--out", "FILE", "Default: report.html in the workspace.")] = None,
+    users: Annotated[
+        list[str] | None, option("--user", "ID", "Show this user's id, history and recommendations. Repeatable.")
+    ] = None,
 ) -> None:
     """Write one HTML file of what has been computed."""
-    shared.show({"report": str(shared.open().report(out))}, lambda found: f"Report: {found['report']}")
+    shared.show({"report": str(shared.open().report(out, users=users))}, lambda found: f"Report: {found['report']}")
 
 
 @command

@@ -14,6 +14,7 @@ from aghe.compose.embedded import EmbeddedGraph
 from aghe.errors import AgheError, some
 from aghe.evaluate.scores import score
 from aghe.evaluate.statistics import Sample, paired_tests
+from aghe.evaluate.titles import title_of
 from aghe.io.result import Stage
 from aghe.results import Row, Scores
 
@@ -30,7 +31,7 @@ class _Scored:
 
     @property
     def title(self) -> str:
-        return f"{self.row['composition']} with {self.row['classifier']}"
+        return title_of(self.row)
 
 
 def evaluate_labels(

@@ -18,7 +18,7 @@ class PairedTest(TypedDict):
     """Whether a mean `difference` between two results is more than chance."""
 
     difference: float
-    interval: list[float] | None
+    interval: list[float] | None  # Widened as p is corrected, so that it leaves out 0 just when `significant`.
     p: float
     p_holm: float  # Allows for the number of tests made together.
     significant: bool
@@ -58,11 +58,11 @@ class Sample:
             return np.inf
         return float(np.sqrt(self.values.var(ddof=1) * (1 / count + self.overlap)))
 
-    def interval(self) -> list[float] | None:
-        """The lowest and highest mean, with 95% confidence. One value gives no interval."""
+    def interval(self, significance: float = SIGNIFICANCE) -> list[float] | None:
+        """The lowest and highest mean, with a confidence of 1 - `significance`. One value gives no interval."""
         if len(self.values) < 2:
             return None
-        critical_t = float(stdtrit(len(self.values) - 1, 1 - SIGNIFICANCE / 2))
+        critical_t = float(stdtrit(len(self.values) - 1, 1 - significance / 2))
         margin = self.standard_error * critical_t
         return [self.mean - margin, self.mean + margin]
 
@@ -90,7 +90,7 @@ def paired_tests(differences: Sequence[Sample]) -> list[PairedTest]:
     return [
         PairedTest(
             difference=difference.mean,
-            interval=difference.interval(),
+            interval=difference.interval(SIGNIFICANCE / _holm_factor(p_value, corrected, len(differences))),
             p=p_value,
             p_holm=corrected,
             significant=corrected < SIGNIFICANCE,
@@ -98,6 +98,13 @@ def paired_tests(differences: Sequence[Sample]) -> list[PairedTest]:
         )
         for difference, p_value, corrected in zip(differences, p_values, holm(p_values), strict=True)
     ]
+
+
+def _holm_factor(p_value: float, corrected: float, tests: int) -> float:
+    """By how much Holm's method raised a p-value. Where 0 or the cap of 1 hides that, by the most that it can."""
+    if p_value == 0 or corrected == 1:
+        return tests
+    return corrected / p_value
 
 
 def normality(scores: np.ndarray) -> Normality:

@@ -5,7 +5,11 @@ import re
 from pathlib import Path
 
 from aghe.export.formats import load_format
-from aghe.export.manifest import Manifest
+from aghe.export.manifest import Manifest, Split
+
+GUARD = "In .csv files, text that a spreadsheet would take for a formula has an apostrophe before it."
+ACROSS_TYPES = "The dot product of a user's vector with an item's ranks the items. Do not normalise them."
+WITHIN_TYPE = "Compare them by cosine within one node type. A user's times an item's is no recommendation."
 
 
 def write_card(export_format: str, manifest: Manifest, folder: Path) -> None:
@@ -21,6 +25,7 @@ def write_card(export_format: str, manifest: Manifest, folder: Path) -> None:
         _section("Vectors", _vectors(manifest)),
         _loading(manifest, chosen.loading),
         chosen.remark,
+        GUARD if any(folder.rglob("*.csv")) else None,
     ]
     text = "\n\n".join(section for section in sections if section) + "\n"
     (folder / f"data-card-{export_format}.md").write_text(text, encoding="utf-8")
@@ -57,22 +62,28 @@ def _models(manifest: Manifest) -> list[str]:
 
 def _vectors(manifest: Manifest) -> list[str]:
     lines = []
-    for embedding in manifest["embeddings"]:
+    for number, embedding in enumerate(manifest["embeddings"]):
+        composition = embedding["composition"]
+        column = f"embedding_{composition}" if number else "embedding"
+        use = ACROSS_TYPES if composition == "retrieval" else WITHIN_TYPE
         widths = ", ".join(f"{node_type} {width}" for node_type, width in embedding["dims"].items())
         labels = "It has seen no label."
         if embedding.get("saw_labels"):
             labels = "**It has seen the labels: do not score it on them.**"
-        lines.append(f"{embedding['composition']}: {widths} dimensions. {labels}")
-    split = manifest["split"]
-    if split:
-        lines.append(
-            f"{split['relation']} is split 80/10/10 by {split['by']}. The vectors come from {split['vectors_from']}."
-        )
+        lines.append(f"{composition}, as `{column}`: {widths} dimensions. {use} {labels}")
+    if manifest["split"]:
+        lines.append(_split(manifest["split"]))
     if manifest["predictions"]:
         lines.append(
             "predicted_label, confidence, cluster and every predicted_ relation are aghe's predictions, not facts."
         )
     return lines
+
+
+def _split(split: Split) -> str:
+    total = sum(split["links"].values())
+    parts = ", ".join(f"{part} {count:,} ({count / total:.0%})" for part, count in split["links"].items())
+    return f"{split['relation']} is split by {split['by']}: {parts}. The vectors come from {split['vectors_from']}."
 
 
 def _loading(manifest: Manifest, code: str) -> str:

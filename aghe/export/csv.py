@@ -1,7 +1,7 @@
 """nodes/<type>.csv and edges/<relation>.csv, for spreadsheets."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,46 +11,44 @@ import pyarrow.csv
 
 from aghe.export.dataset import Dataset
 from aghe.export.formats import Format
-from aghe.export.tables import all_tables
-from aghe.graph.graph import is_list
+from aghe.export.tables import all_tables, free_name
 
 # A spreadsheet takes any of these for a formula, unless it is a plain number.
 FORMULA = r"^[\s]*[=+\-@]"
 # An id must stay exact for programs, so it is guarded only where it could call something.
 CALL = r"^\s*(=|[+\-@].*[(|!])"
 NUMBER = r"^[+\-]?\d+(\.\d+)?$"
-ID_COLUMNS = ("id", "source", "target")
+ID_COLUMNS = ("id", "source", "target", "user_id", "asin")  # The last two are MMRec's.
 
 
 def write(dataset: Dataset, folder: Path) -> None:
     for table in all_tables(dataset):
-        write_csv(table.pieces(), folder / table.kind / f"{table.name}.csv")
+        vectors = dataset.vectors(table.name) if table.kind == "nodes" else {}
+        pieces = (_with_dimensions(piece, vectors) for piece in table.pieces())
+        write_csv(pieces, folder / table.kind / f"{table.name}.csv")
 
 
 FORMAT = Format(
     write,
     loading="import pandas as pd\n"
     'nodes = pd.read_csv(f"nodes/{node_type}.csv", dtype={"id": str}, keep_default_na=False)',
-    remark="The files are UTF-8. Text that a spreadsheet would take for a formula has an apostrophe before it.",
+    remark="The files are UTF-8.",
 )
 
 
-def write_csv(pieces: Iterable[pa.Table], path: Path, guarded: bool = True, separator: str = ",") -> None:
-    """Write one table as UTF-8.
+def write_csv(pieces: Iterable[pa.Table], path: Path, separator: str = ",") -> None:
+    """Write one table as UTF-8. Text that a spreadsheet would run gets an apostrophe before it.
 
     Args:
         pieces: Its rows, in tables that have the same columns.
         path: The file. Its folder is made if need be.
-        guarded: Whether text that a spreadsheet would run gets an apostrophe before it.
         separator: What stands between cells.
     """
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         for number, piece in enumerate(pieces):
-            table = _flattened(piece)
-            if guarded:
-                table = _guarded(table)
+            table = _guarded(piece)
             if number == 0:
                 file.write(_header(table.column_names, separator))
             pyarrow.csv.write_csv(table, file, options)
@@ -62,30 +60,36 @@ def _header(names: list[str], separator: str) -> bytes:
     return (separator.join(cells) + "\n").encode()
 
 
-def _flattened(table: pa.Table) -> pa.Table:
-    """A vector becomes a column for each dimension, and any other list JSON."""
+def _with_dimensions(table: pa.Table, vectors: Container[str]) -> pa.Table:
+    """The table with a column for each dimension of its `vectors`."""
     columns = {}
     for name in table.column_names:
-        column = table[name].combine_chunks()
-        if is_list(column) and name.startswith("embedding"):
-            matrix = column.flatten().cast(pa.float32()).to_numpy().reshape(len(column), -1)
+        if name in vectors:
+            matrix = pc.list_flatten(table[name]).cast(pa.float32()).to_numpy().reshape(len(table), -1)
             for dimension, values in enumerate(matrix.T):
                 columns[f"{name}_{dimension}"] = pa.array(values)
-        elif pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
-            columns[name] = pa.array(map(_as_json, column.to_pylist()), pa.string())
         else:
-            columns[name] = column
+            columns[free_name(name, columns)] = table[name]
     return pa.table(columns)
-
-
-def _as_json(cell: Any) -> str | None:
-    return None if cell is None else json.dumps(cell, ensure_ascii=False, default=str)
 
 
 def _guarded(table: pa.Table) -> pa.Table:
     names = _guard(pa.array(table.column_names), FORMULA).to_pylist()
-    columns = [_guard(table[name], CALL if name in ID_COLUMNS else FORMULA) for name in table.column_names]
+    columns = [_guard(_plain(table[name]), CALL if name in ID_COLUMNS else FORMULA) for name in table.column_names]
     return pa.table(columns, names=names)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Categories as their values, and lists and the like as JSON."""
+    if pa.types.is_dictionary(column.type):
+        return column.cast(column.type.value_type)
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        return pa.array(map(_as_json, column.to_pylist()), pa.string())
+    return column
+
+
+def _as_json(cell: Any) -> str | None:
+    return None if cell is None else json.dumps(cell, ensure_ascii=False, default=str)
 
 
 def _guard(cells: pa.Array, pattern: str) -> pa.Array:

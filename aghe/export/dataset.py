@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
     from aghe.recommend.links import Target
 
-FORMATS = ("parquet", "pyg", "npy", "csv", "recbole", "mmrec", "graphml", "sehgnn")
-SPLIT_FORMATS = ("recbole", "mmrec")
 ROWS_AT_ONCE = 50_000
 
 

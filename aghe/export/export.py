@@ -17,13 +17,14 @@ from aghe.compute.memory import check_disk
 from aghe.errors import AgheError, check_choice
 from aghe.evaluate.prediction import Predicted, PredictionChoice, predict
 from aghe.export.card import write_card
-from aghe.export.dataset import SPLIT_FORMATS, Benchmark, Dataset
+from aghe.export.dataset import Benchmark, Dataset
 from aghe.export.folder import publish
-from aghe.export.formats import load_format
+from aghe.export.formats import SPLIT_FORMATS, load_format
 from aghe.export.manifest import Manifest, Model, NodeType, Relation, Split
 from aghe.io.files import digest_of
 
-ABOUT_DATA = {"name", "tables", "nodes", "edges", "graph", "recommend"}
+LAYOUT = 2  # Raise it when a format's files change, so that earlier exports are written again.
+ABOUT_DATA = {"name", "about", "tables", "nodes", "edges", "graph", "recommend"}
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,9 @@ def gather(source: EmbeddedGraph, options: ExportOptions, export_format: str) ->
     manifest = _manifest(source, embeddings, options, predicted, benchmark)
     flag_counts = [[int(flag.sum()) for flag in own.values()] for own in flags.values()]
     vectors = [embedding.result.key for embedding in embeddings]
-    return Gathered(dataset, manifest, digest_of([manifest, source.built.key, vectors, predicted.keys, flag_counts]))
+    return Gathered(
+        dataset, manifest, digest_of([LAYOUT, manifest, source.built.key, vectors, predicted.keys, flag_counts])
+    )
 
 
 def write_export(gathered: Gathered, export_format: str, out: Path) -> list[Path]:
@@ -112,7 +115,8 @@ def _benchmark(source: EmbeddedGraph, options: ExportOptions) -> tuple[EmbeddedG
     parts["train"] = Links.of(rest.graph, replace(target, relations={target.main: 1})).matrix
 
     vectors_from = "all links" if options.all_links else "training links"
-    about = Split(relation=target.main, by=kind, vectors_from=vectors_from, left_out=left_out)
+    links = {part: parts[part].nnz for part in ("train", "valid", "test")}
+    about = Split(relation=target.main, by=kind, links=links, vectors_from=vectors_from, left_out=left_out)
     features = {}
     for modality in ("text", "image"):
         blocks = [block for block in rest.blocks() if (block.owner, block.modality) == (target.items, modality)]

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from aghe.export.dataset import Dataset
 
+FORMATS = ("parquet", "pyg", "npy", "csv", "recbole", "mmrec", "graphml", "sehgnn")
+SPLIT_FORMATS = ("recbole", "mmrec")  # These get a `Benchmark`, and vectors of its training links.
+
 
 @dataclass(frozen=True)
 class Format:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from aghe.export.dataset import Dataset
 from aghe.export.formats import Format
-from aghe.export.tables import GraphTable, all_tables
+from aghe.export.tables import GraphTable, all_tables, free_name
 
 ELEMENT = {"nodes": "node", "edges": "edge"}
 # All tables share one graph, so each element says which it is from.
@@ -37,7 +37,7 @@ def write(dataset: Dataset, folder: Path) -> None:
             file.write(f'<key id="{key}" for="{element}" attr.name={_quoted(name)} attr.type="{value_type}"/>\n')
         file.write('<graph edgedefault="directed">\n')
         for table in tables:
-            for piece in table.pieces():
+            for piece in _pieces(table):
                 file.writelines(_elements(table, piece, keys))
         file.write("</graph>\n</graphml>\n")
 
@@ -45,11 +45,20 @@ def write(dataset: Dataset, folder: Path) -> None:
 FORMAT = Format(write, loading='import networkx as nx\ngraph = nx.read_graphml("graph.graphml")')
 
 
+def _pieces(table: GraphTable) -> Iterator[pa.Table]:
+    """A source column makes way for the attribute that holds the type."""
+    reserved = TYPE_FIELD[table.kind].name
+    for piece in table.pieces():
+        if reserved in piece.column_names:
+            piece = piece.rename_columns({reserved: free_name(reserved, piece.column_names)})
+        yield piece
+
+
 def _keys(tables: list[GraphTable]) -> dict[Attribute, str]:
     """A short id for each attribute that any table has."""
     keys: dict[Attribute, str] = {}
     for table in tables:
-        for field in [*next(table.pieces()).schema, TYPE_FIELD[table.kind]]:
+        for field in [*next(_pieces(table)).schema, TYPE_FIELD[table.kind]]:
             keys.setdefault(_attribute(table, field), f"k{len(keys)}")
     return keys
 

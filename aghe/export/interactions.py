@@ -28,15 +28,26 @@ class InteractionColumns(NamedTuple):
 
 
 def interactions(dataset: Dataset, part: str) -> InteractionColumns:
-    """The pairs in one of the benchmark's PARTS. A repeated pair has the weight and time of its first edge."""
+    """The pairs in one of the benchmark's PARTS, by user and then by time. A repeated pair is its earliest edge.
+
+    The order matters: RecBole holds times as float32, in which today's seconds since 1970 are 128 apart.
+    """
     assert dataset.benchmark
     edges = dataset.graph.edges[dataset.benchmark.target.main]
     rows = np.flatnonzero(dataset.benchmark.parts[part][edges.source, edges.target])
+    times = np.zeros(len(edges)) if edges.time is None else np.nan_to_num(edges.time)
+    rows = rows[np.lexsort([edges.target[rows], times[rows], edges.source[rows]])]
     pairs = edges.source[rows].astype(np.int64) << 32 | edges.target[rows]
-    _, firsts = np.unique(pairs, return_index=True)
-    rows = rows[firsts]
-    times = np.zeros(len(rows)) if edges.time is None else np.nan_to_num(edges.time[rows])
-    return InteractionColumns(edges.source[rows], edges.target[rows], edges.weights()[rows].astype(np.float64), times)
+    _, earliest = np.unique(pairs, return_index=True)
+    rows = rows[np.sort(earliest)]
+    weights = edges.weights()[rows].astype(np.float64)
+    return InteractionColumns(edges.source[rows], edges.target[rows], weights, times[rows])
+
+
+def write_config(text: str, export_format: str, data: Path) -> None:
+    """Write a tool's settings beside its folder `data`, and in it: the other tool's export may take the first name."""
+    for path in (data.parent / f"{data.name}.yaml", data / f"{export_format}.yaml"):
+        path.write_text(text, encoding="utf-8")
 
 
 def write_plain(header: list[str], pieces: Iterable[Piece], path: Path) -> None:
@@ -60,4 +71,4 @@ def write_predictions(dataset: Dataset, folder: Path) -> None:
     for node_type in {*dataset.predictions, *dataset.clusters}:
         write_ids(dataset, node_type, apart / f"{node_type}.csv")
     for relation in dataset.predicted_edges:
-        write_csv(GraphTable(dataset, "edges", relation).pieces(), apart / f"{relation}.csv", guarded=False)
+        write_csv(GraphTable(dataset, "edges", relation).pieces(), apart / f"{relation}.csv")

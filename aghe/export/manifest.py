@@ -29,6 +29,7 @@ class Split(TypedDict):
 
     relation: str
     by: str
+    links: dict[str, int]  # How many each of "train", "valid" and "test" has.
     vectors_from: str
     left_out: Any  # The columns that total up the interactions, which would leak the held-out ones.
 

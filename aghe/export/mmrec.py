@@ -5,17 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from aghe.compute.matrix import MaskedMatrix
 from aghe.export.csv import write_csv
 from aghe.export.dataset import Dataset
 from aghe.export.formats import Format
-from aghe.export.interactions import PARTS, in_pieces, interactions, write_plain, write_predictions
+from aghe.export.interactions import PARTS, in_pieces, interactions, write_config, write_plain, write_predictions
 from aghe.export.npy import write_matrix
+from aghe.export.user_graph import MAX_USERS, write_user_graph
 from aghe.graph.graph import Nodes
 
 CONFIG = """\
-# Copy this file to MMRec's src/configs/dataset/, and the folder {name} into its data/.
+# Copy this file to MMRec's src/configs/dataset/{name}.yaml, and the folder {name} into its data/.
 # To train on aghe's fused vectors, name aghe_feat.npy as a feature file.
 USER_ID_FIELD: userID
 ITEM_ID_FIELD: itemID
@@ -24,16 +26,15 @@ filter_out_cod_start_users: True
 inter_file_name: '{name}.inter'
 vision_feature_file: 'image_feat.npy'
 text_feature_file: 'text_feat.npy'
-user_graph_dict_file: 'user_graph_dict.npy'
 field_separator: "\\t"
 """
+USER_GRAPH = "user_graph_dict.npy"
 INTER_HEADER = ["userID", "itemID", "rating", "timestamp", "x_label"]
 
 
 def write(dataset: Dataset, folder: Path) -> None:
     assert dataset.benchmark
     target = dataset.benchmark.target
-    (folder / f"{dataset.name}.yaml").write_text(CONFIG.format(name=dataset.name), encoding="utf-8")
     data = folder / dataset.name
     data.mkdir()
 
@@ -50,10 +51,20 @@ def write(dataset: Dataset, folder: Path) -> None:
     _write_features(dataset, item_rows, data)
     write_predictions(dataset, folder)
 
+    config = CONFIG.format(name=dataset.name)
+    if len(user_rows) <= MAX_USERS:
+        pairs = user_numbers[part_numbers == 0], item_numbers[part_numbers == 0]
+        training = sparse.csr_array((np.ones(len(pairs[0]), np.int32), pairs), shape=(len(user_rows), len(item_rows)))
+        write_user_graph(training, data / USER_GRAPH)
+        config += f"user_graph_dict_file: '{USER_GRAPH}'\n"
+    else:
+        config += f"# DualGNN and DRAGON need a user graph, which aghe writes for up to {MAX_USERS:,} users.\n"
+    write_config(config, "mmrec", data)
+
 
 FORMAT = Format(
     write,
-    loading="# Copy the .yaml file to MMRec's src/configs/dataset/, and the folder into its data/.",
+    loading="# Copy <name>/mmrec.yaml to MMRec's src/configs/dataset/<name>.yaml, and the folder into its data/.",
     remark="Users and items without an interaction are left out. A missing image has the mean vector.",
 )
 
@@ -61,7 +72,7 @@ FORMAT = Format(
 def _write_mapping(nodes: Nodes, rows: np.ndarray, header: list[str], path: Path) -> None:
     """The id, number and name of each node that is kept. MMRec's own mappings have tabs, despite their suffix."""
     table = pa.table([nodes.ids.take(rows), np.arange(len(rows)), nodes.names.take(rows)], names=[*header, "name"])
-    write_csv([table], path, guarded=False, separator="\t")
+    write_csv([table], path, separator="\t")
 
 
 def _write_features(dataset: Dataset, item_rows: np.ndarray, data: Path) -> None:

@@ -29,7 +29,7 @@ FORMAT = Format(
 def write_ids(dataset: Dataset, node_type: str, path: Path) -> None:
     """Write to `path` the CSV table that says which node of `node_type` each row of a matrix is."""
     pieces = GraphTable(dataset, "nodes", node_type).pieces()
-    write_csv((piece.select(ID_TABLE) for piece in pieces), path, guarded=False)
+    write_csv((piece.select(ID_TABLE) for piece in pieces), path)
 
 
 def write_matrix(values: np.ndarray, float_type: type, path: Path) -> None:

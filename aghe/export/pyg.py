@@ -1,5 +1,6 @@
 """graph.pt: the plain dict that `HeteroData.from_dict` takes, so that it loads with `weights_only=True`."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,11 @@ from aghe.graph.graph import SPLITS, Edges
 from aghe.graph.schema import REVERSE
 
 LOADING = """\
+import json
 import torch
 from torch_geometric.data import HeteroData
-data = HeteroData.from_dict(torch.load("graph.pt", weights_only=True))"""
+data = HeteroData.from_dict(torch.load("graph.pt", weights_only=True))
+ids = json.loads(data[f"{node_type}_ids"].numpy().tobytes())  # Likewise _names. In a batch, n_id indexes these."""
 
 Store = dict[str, Any]
 
@@ -33,8 +36,7 @@ FORMAT = Format(write, LOADING)
 
 def stores(dataset: Dataset) -> dict[str | tuple[str, str, str], Store]:
     """The data set as PyG's stores: one for each node type, each relation and each relation's reverse."""
-    classes = {f"{name}_classes": nodes.labels.classes for name, nodes in dataset.graph.nodes.items() if nodes.labels}
-    found: dict[str | tuple[str, str, str], Store] = {"_global_store": classes}
+    found: dict[str | tuple[str, str, str], Store] = {"_global_store": _global_store(dataset)}
     for node_type in dataset.graph.nodes:
         found[node_type] = _node_store(dataset, node_type)
     for relation, edges in dataset.relations.items():
@@ -45,9 +47,24 @@ def stores(dataset: Dataset) -> dict[str | tuple[str, str, str], Store]:
     return found
 
 
+def _global_store(dataset: Dataset) -> Store:
+    store: Store = {}
+    for node_type, nodes in dataset.graph.nodes.items():
+        store[f"{node_type}_ids"] = _json_tensor(nodes.ids.to_pylist())
+        store[f"{node_type}_names"] = _json_tensor(nodes.names.to_pylist())
+        if nodes.labels:
+            store[f"{node_type}_classes"] = nodes.labels.classes
+    return store
+
+
+def _json_tensor(texts: list[str]) -> torch.Tensor:
+    """The bytes of a JSON list. PyG cannot take a subgraph of a list, and would walk it in every batch's `to`."""
+    return torch.frombuffer(bytearray(json.dumps(texts, ensure_ascii=False).encode()), dtype=torch.uint8)
+
+
 def _node_store(dataset: Dataset, node_type: str) -> Store:
     nodes = dataset.graph.nodes[node_type]
-    store: Store = {"num_nodes": len(nodes), "id": nodes.ids.to_pylist(), "name": nodes.names.to_pylist()}
+    store: Store = {"num_nodes": len(nodes), "n_id": torch.arange(len(nodes))}
     for name, values in _node_arrays(dataset, node_type).items():
         store[name.replace("+", "_")] = torch.tensor(values)
     return store

@@ -11,10 +11,10 @@ from aghe.build.content import vector_lists
 from aghe.export.csv import write_csv
 from aghe.export.dataset import Benchmark, Dataset, spans
 from aghe.export.formats import Format
-from aghe.export.interactions import PARTS, Piece, in_pieces, interactions, write_plain, write_predictions
+from aghe.export.interactions import PARTS, Piece, in_pieces, interactions, write_config, write_plain, write_predictions
 
 CONFIG = """\
-# From this file's folder: run_recbole(model="BPR", dataset="{name}", config_file_list=["{name}.yaml"])
+# From the export's folder: run_recbole(model="BPR", dataset="{name}", config_file_list=["{name}/recbole.yaml"])
 data_path: ./
 benchmark_filename: [train, valid, test]
 load_col:
@@ -33,7 +33,7 @@ preload_weight:
 """
 LOADING = """\
 from recbole.quick_start import run_recbole
-run_recbole(model="BPR", dataset=name, config_file_list=[f"{name}.yaml"])"""
+run_recbole(model="BPR", dataset=name, config_file_list=[f"{name}/recbole.yaml"])"""
 INTER_HEADER = ["user_id:token", "item_id:token", "rating:float", "timestamp:float"]
 
 
@@ -41,9 +41,9 @@ def write(dataset: Dataset, folder: Path) -> None:
     assert dataset.benchmark
     # RecBole swaps in its own copy of a data set with this name.
     name = "aghe-ml-100k" if dataset.name == "ml-100k" else dataset.name
-    (folder / f"{name}.yaml").write_text(CONFIG.format(name=name), encoding="utf-8")
     data = folder / name
     data.mkdir()
+    write_config(CONFIG.format(name=name), "recbole", data)
     for part in PARTS:
         write_plain(INTER_HEADER, in_pieces(interactions(dataset, part)), data / f"{name}.{part}.inter")
     _write_nodes(dataset, "user", dataset.benchmark.target.users, data)
@@ -60,7 +60,7 @@ def _write_nodes(dataset: Dataset, role: str, node_type: str, data: Path) -> Non
     nodes = dataset.graph.nodes[node_type]
     tokens = np.arange(len(nodes))
     ids = pa.table({f"{role}_id": tokens, "id": nodes.ids, "name": nodes.names})
-    write_csv([ids], data / f"{role}_ids.csv", guarded=False)
+    write_csv([ids], data / f"{role}_ids.csv")
 
     vectors = dataset.vectors(node_type)["embedding"]
     pieces = ([tokens[span], _spaced(vectors[span])] for span in spans(len(nodes)))

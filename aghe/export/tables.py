@@ -1,6 +1,6 @@
 """The enriched graph as tables, a span of rows at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,6 +78,13 @@ def edge_table(dataset: Dataset, relation: str, span: slice) -> pa.Table:
     return _joined(columns, features)
 
 
+def free_name(name: str, taken: Container[str]) -> str:
+    """The name for a source column: `name`, with "source_" before it if it is among those `taken`."""
+    while name in taken:
+        name = f"source_{name}"
+    return name
+
+
 def _label_names(nodes: Nodes, span: slice) -> pa.Array:
     if not nodes.labels:
         return pa.nulls(len(nodes.ids[span]), TEXT)
@@ -120,12 +127,9 @@ def _as_lists(matrix: np.ndarray) -> pa.Array:
 
 
 def _joined(ours: Columns, source: Mapping[str, pa.ChunkedArray]) -> pa.Table:
-    """A source column whose name is taken gets "source_" before it."""
     columns = dict(ours)
     for name, column in source.items():
-        while name in columns:
-            name = f"source_{name}"
-        columns[name] = column
+        columns[free_name(name, columns)] = column
     for name, column in columns.items():
         if column.type == TEXT:
             columns[name] = column.cast(pa.string())

@@ -17,6 +17,7 @@ class Recipe(Strict):
     """What to build from which files, and how to embed and score it. docs/recipes.md explains each key."""
 
     name: Name
+    about: str = Field(default="", max_length=500)
     seed: int = Field(default=0, ge=0, lt=2**32)
     scaling: Literal["auto", "variance", "unit", "none"] = "auto"
     tables: dict[Name, TableSpec] = {}

@@ -1,10 +1,6 @@
 """The data behind the report's map of items."""
 
-import base64
-import io
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -12,22 +8,37 @@ from aghe.compute.linalg import sample_rows, unit_rows
 from aghe.compute.matrix import MaskedMatrix
 from aghe.compute.runtime import Runtime
 from aghe.graph.graph import Nodes
-from aghe.io.images.decode import UnreadableImage, open_rgb
 from aghe.report.layout import lay_out
+from aghe.report.pictures import ImagePaths, thumbnail
 from aghe.search.nearest import nearest
 
 MAX_ITEMS = 5000
 NEIGHBOURS = 8
-THUMBNAIL = 72
+
+
+class Atlas(TypedDict):
+    """What map.js reads. Each list has an entry for each node shown."""
+
+    type: str
+    composition: str
+    total: int
+    ids: list[str]
+    names: list[str]
+    labels: list[list[str]]
+    points: list[list[float]]
+    neighbours: list[list[int]]
+    pictures: list[str | None]
 
 
 def atlas(
-    nodes: Nodes, block: MaskedMatrix, images: Sequence[Sequence[str]] | None, runtime: Runtime
-) -> dict[str, Any] | None:
+    node_type: str, nodes: Nodes, composition: str, block: MaskedMatrix, images: ImagePaths | None, runtime: Runtime
+) -> Atlas | None:
     """Up to MAX_ITEMS nodes, drawn at random, or None if there are too few to draw.
 
     Args:
-        nodes: The nodes of one type.
+        node_type: The type that is drawn.
+        nodes: Its nodes.
+        composition: The name of their vectors.
         block: Their vectors, (nodes, width).
         images: The paths of each node's images, if the type has any.
         runtime: The threads to use.
@@ -40,12 +51,14 @@ def atlas(
     neighbours = _neighbours(vectors, runtime)
     pictures: list[str | None] = [None] * len(rows)
     if images:
-        pictures = list(runtime.map(_thumbnail, [images[row] for row in rows]))
+        pictures = list(runtime.map(thumbnail, [images[row] for row in rows]))
     return {
+        "type": node_type,
+        "composition": composition,
         "total": len(nodes),
         "ids": nodes.ids.take(rows).to_pylist(),
         "names": [name[:150] for name in nodes.names.take(rows).to_pylist()],
-        "labels": _first_labels(nodes, rows),
+        "labels": _labels(nodes, rows),
         "points": lay_out(vectors, neighbours).round(4).tolist(),
         "neighbours": neighbours.tolist(),
         "pictures": pictures,
@@ -59,22 +72,8 @@ def _neighbours(vectors: np.ndarray, runtime: Runtime) -> np.ndarray:
     return np.concatenate([rows for rows, _ in batches])
 
 
-def _first_labels(nodes: Nodes, rows: np.ndarray) -> list[str | None]:
+def _labels(nodes: Nodes, rows: np.ndarray) -> list[list[str]]:
     if not nodes.labels:
-        return [None] * len(rows)
-    names = nodes.labels.names().take(rows).to_pylist()
-    if nodes.labels.multilabel:
-        return [next(iter(own), None) for own in names]
-    return names
-
-
-def _thumbnail(paths: Sequence[str]) -> str | None:
-    """The first of `paths` as a small WebP, in base 64."""
-    try:
-        image = open_rgb(Path(paths[0]), at_least=THUMBNAIL)
-    except (IndexError, UnreadableImage):
-        return None
-    image.thumbnail((THUMBNAIL, THUMBNAIL))
-    file = io.BytesIO()
-    image.save(file, "WEBP", quality=45, method=2)
-    return base64.b64encode(file.getvalue()).decode()
+        return [[] for _ in rows]
+    classes = nodes.labels.classes
+    return [[classes[number] for number in np.flatnonzero(hits)] for hits in nodes.labels.one_hot(rows)]

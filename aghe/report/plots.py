@@ -11,15 +11,28 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from aghe.evaluate.titles import title_of
 from aghe.report.trials import Row
 
 MAX_QQ_PLOTS = 12
 QQ_PLOTS_PER_LINE = 4
-INK = "#2f6690"
+INK = "#4a8fc2"
+# Stands for the page's own colour of text, which depends on the theme.
+TEXT = "#010203"
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "aghe",
     "font.size": 9,
+    "savefig.transparent": True,
+    "text.color": TEXT,
+    "axes.edgecolor": TEXT,
+    "axes.labelcolor": TEXT,
+    "xtick.color": TEXT,
+    "ytick.color": TEXT,
+    "boxplot.boxprops.color": TEXT,
+    "boxplot.capprops.color": TEXT,
+    "boxplot.medianprops.color": TEXT,
+    "boxplot.whiskerprops.color": TEXT,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
@@ -40,12 +53,7 @@ def _box_plot(results: Sequence[Row]) -> Figure:
     figure = Figure((9, 0.7 + 0.36 * len(results)), layout="constrained")
     axes = figure.subplots()
     axes.boxplot(
-        scores,
-        orientation="horizontal",
-        tick_labels=[_title(row) for row in results],
-        widths=0.6,
-        showfliers=False,
-        medianprops={"color": "black"},
+        scores, orientation="horizontal", tick_labels=[title_of(row) for row in results], widths=0.6, showfliers=False
     )
     for place, folds in enumerate(scores, start=1):
         jitter = rng.uniform(-0.2, 0.2, len(folds))
@@ -65,13 +73,9 @@ def _qq_plots(results: Sequence[Row]) -> Figure:
         axes = figure.add_subplot(lines, QQ_PLOTS_PER_LINE, place)
         axes.plot(normal, folds.mean() + folds.std(ddof=1) * normal, color="grey", linewidth=1)
         axes.plot(normal, folds, ".", color=INK)
-        axes.set_title(f"{_title(row)}\nW {row['shapiro_w']:.3f}, p {row['shapiro_p']:.3f}", fontsize=8.5)
+        axes.set_title(f"{title_of(row)}\nW {row['shapiro_w']:.3f}, p {row['shapiro_p']:.3f}", fontsize=8.5)
         axes.set_xlabel("Normal quantile")
     return figure
-
-
-def _title(row: Row) -> str:
-    return f"{row['composition']}, {row['classifier']}"
 
 
 def _fold_scores(row: Row) -> np.ndarray:
@@ -84,4 +88,4 @@ def _svg(figure: Figure) -> str:
     file = io.StringIO()
     figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
     document = file.getvalue()
-    return document[document.index("<svg") :]
+    return document[document.index("<svg") :].replace(TEXT, "currentColor")

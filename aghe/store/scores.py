@@ -15,13 +15,15 @@ Sections = dict[str, list[dict[str, Any]]]  # Rows under "results", "baselines",
 
 # Raise a task's version when its scores come to mean something else: earlier ones are then no longer shown.
 TASK_VERSIONS = {"classify": 1, "cluster": 1, "link": 1}
-NAMING = "task node_type relation protocol composition classifier model tune seed seeds k".split()  # noqa: SIM905
+NAMING = "task node_type relation protocol composition classifier model tune seed seeds k count".split()  # noqa: SIM905
 PAIRING = ["a", "b", "of", "change"]
 
 
 def scores_name(outline: Outline, recipe: Recipe, revision: str) -> str:
     """Names what scores are true of. `recipe` is as it was stated, and `revision` is that of the space."""
-    settings = recipe.model_dump(exclude={"name", "svm", "xgboost", "sehgnn", "evaluate"}, exclude_defaults=True)
+    settings = recipe.model_dump(
+        exclude={"name", "about", "svm", "xgboost", "sehgnn", "evaluate"}, exclude_defaults=True
+    )
     return digest_of([outline.model_dump(), settings, revision])
 
 

@@ -41,3 +41,11 @@ def test_scores_by_class_agree_with_scikit_learn(protocol, units, overlap):
     assert (len(sample.values), sample.overlap, sample.values.mean()) == pytest.approx(
         (units, overlap, report["micro_f1"])
     )
+
+
+def test_an_interval_agrees_with_its_corrected_p_value():
+    rng = np.random.default_rng(0)
+    families = [paired_tests([Sample(rng.normal(0.4, 1, 30)) for _ in range(6)]) for _ in range(50)]
+    tests = [test for family in families for test in family]
+    assert any(test["p"] < 0.05 and not test["significant"] for test in tests)
+    assert all((low > 0 or high < 0) == test["significant"] for test in tests for low, high in [test["interval"]])

@@ -9,8 +9,11 @@ import pytest
 import torch
 from helpers import LIGHT, write_files
 from torch_geometric.data import HeteroData
+from torch_geometric.loader import NodeLoader
+from torch_geometric.sampler import BaseSampler, HeteroSamplerOutput
 
 from aghe import AgheError, Project
+from aghe.build.imported.pyg import from_pyg
 from aghe.export import dataset, tables
 
 
@@ -67,8 +70,29 @@ def test_pyg_loads_with_weights_only(project):
             ""
         ).tolist()
     index = data["visitor", "attended", "concert"].edge_index
-    assert index.dtype == torch.int64 and [data["concert"].id[row] for row in index[1]] == visits.target.tolist()
+    ids = json.loads(data.concert_ids.numpy().tobytes())
+    assert index.dtype == torch.int64 and [ids[row] for row in index[1]] == visits.target.tolist()
     assert torch.equal(data["concert", "rev_attended", "visitor"].edge_index, index.flip(0))
+
+
+def test_pyg_takes_subgraphs_and_batches_that_keep_their_ids(project):
+    project.export("pyg", out="out")
+    rows, ids = torch.tensor([7, 2, 30]), project.graph.nodes["concert"].ids.to_pylist()
+
+    class Seeds(BaseSampler):
+        """Stands in for the neighbour samplers, which need a compiled library. Their batches are cut out alike."""
+
+        def sample_from_nodes(self, index):
+            return HeteroSamplerOutput({"concert": index.node}, {}, {}, {}, metadata=(index.input_id, None))
+
+        sample_from_edges = None
+
+    for data in (project.hetero_data(), HeteroData.from_dict(torch.load("out/graph.pt", weights_only=True))):
+        (batch,) = NodeLoader(data, Seeds(), ("concert", rows), batch_size=3)
+        part = data.subgraph({"concert": rows})
+        for cut in (batch.to("cpu"), part):
+            assert torch.equal(cut["concert"].x, data["concert"].x[rows]) and torch.equal(cut["concert"].n_id, rows)
+        assert from_pyg(part).nodes["concert"].ids.to_pylist() == [ids[row] for row in rows]
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "nodes/concert.parquet"])

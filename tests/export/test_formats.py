@@ -12,7 +12,7 @@ import yaml
 from helpers import pairs
 
 from aghe import Project
-from aghe.export.dataset import FORMATS
+from aghe.export.formats import FORMATS
 
 NAMES = ['say "hi"', "tab\there", "two\nlines", "商品 Ü", "=1+1", "@SUM(A1)", "NA", "<b&>"]
 IDS = ["007", "NA", "a b", '"q', "-x", *map(str, range(100, 155))]
@@ -75,22 +75,40 @@ def vectors(out):
 
 def test_ids_and_names_survive_every_format(out):
     expected = list(zip(IDS, (NAMES * 8)[:60], strict=True))
-    graph, data = (
-        nx.read_graphml(out / "graphml/graph.graphml"),
-        torch.load(out / "pyg/graph.pt", weights_only=True)["item"],
-    )
+    graph = nx.read_graphml(out / "graphml/graph.graphml")
     assert [(name[5:], node["name"]) for name, node in graph.nodes.items() if node["node_type"] == "item"] == expected
-    assert list(zip(data["id"], data["name"], strict=True)) == expected
-    tables = [
-        pd.read_parquet(out / "parquet/nodes/item.parquet"),
-        *map(
-            read,
-            (out / "npy/nodes/item/ids.csv", out / "recbole/shop/item_ids.csv", out / "sehgnn/tensors/item/ids.csv"),
-        ),
-    ]
-    assert all(list(zip(table.id, table.name, strict=True)) == expected for table in tables)
+    shared = torch.load(out / "pyg/graph.pt", weights_only=True)["_global_store"]
+    ids, names = (json.loads(shared[key].numpy().tobytes()) for key in ("item_ids", "item_names"))
+    assert list(zip(ids, names, strict=True)) == expected
+    table = pd.read_parquet(out / "parquet/nodes/item.parquet")
+    assert list(zip(table.id, table.name, strict=True)) == expected
+
+    guarded = [(id_, f"'{name}" if name[0] in "=@" else name) for id_, name in expected]
+    for path in ("npy/nodes/item/ids.csv", "recbole/shop/item_ids.csv", "sehgnn/tensors/item/ids.csv"):
+        table = read(out / path)
+        assert list(zip(table.id, table.name, strict=True)) == guarded
     mapping = read(out / "mmrec/shop/i_id_mapping.csv", sep="\t")
-    assert set(zip(mapping.asin, mapping.name, strict=True)) <= set(expected) and set(mapping.name) == set(NAMES)
+    assert list(zip(mapping.asin, mapping.name, strict=True)) == guarded[:50]
+
+
+def test_no_csv_file_of_any_format_holds_a_formula(out):
+    for path in out.rglob("*.csv"):
+        with path.open(newline="") as file:
+            rows = csv.reader(file, delimiter="\t" if "mapping" in path.name else ",")
+            assert not [cell for row in rows for cell in row if cell.startswith(("=", "@"))], path
+
+
+def test_source_columns_that_look_like_ours_keep_their_values():
+    columns = {"embedding_old": [[1.0, 2.0], None, [3.0, 4.0]], "embedding_0": [5, 6, 7], "node_type": ["a", "b", "c"]}
+    frame = pd.DataFrame({"size": [1, 2, 4], "colour": pd.Categorical(["=red", "blue", "blue"]), **columns})
+    project = Project.build({"name": "x", "nodes": {"n": {"table": "t", "numbers": "size"}}}, frames={"t": frame})
+    project.export(["csv", "graphml"], "features", out="out")
+    table = read("out/nodes/n.csv")
+    assert table.embedding_old.tolist() == ["[1.0, 2.0]", "", "[3.0, 4.0]"] and table.colour[0] == "'=red"
+    assert table.source_embedding_0.tolist() == ["5", "6", "7"]
+    np.testing.assert_array_equal(table.embedding_0.astype(np.float32), project.embed("features")["n"][:, 0])
+    nodes = nx.read_graphml("out/graph.graphml").nodes.values()
+    assert [(node["node_type"], node["source_node_type"]) for node in nodes] == [("n", "a"), ("n", "b"), ("n", "c")]
 
 
 def test_a_formula_stays_text_in_csv(out):
@@ -149,6 +167,30 @@ def test_mmrec_meets_its_loaders_rules(out):
     assert (
         len(features) == inter.itemID.max() + 1 == inter.itemID.nunique() and np.linalg.norm(features, axis=1).min() > 0
     )
+
+
+def test_mmrecs_user_graph_counts_training_items_in_common_and_needs_no_particular_numpy(out):
+    folder = out / "mmrec/shop"
+    path = folder / yaml.safe_load((folder / "mmrec.yaml").read_text())["user_graph_dict_file"]
+    items = pd.read_csv(folder / "shop.inter", sep="\t").query("x_label == 0").groupby("userID").itemID.agg(set)
+    graph = np.load(path, allow_pickle=True).item()
+    assert list(graph) == list(range(30)) and b"core" not in path.read_bytes()
+    for user, (others, counts) in graph.items():
+        shared = {other: len(items[user] & items[other]) for other in items.index if other != user}
+        assert dict(zip(others, counts, strict=True)) == {other: count for other, count in shared.items() if count}
+        assert counts == sorted(counts, reverse=True)
+
+
+def test_interactions_are_in_each_users_order_of_time(out):
+    inter = pd.read_csv(out / "recbole/shop/shop.train.inter", sep="\t")
+    assert inter.groupby("user_id:token")["timestamp:float"].agg(list).tolist() == [list(range(8))] * 30
+
+
+def test_both_benchmarks_fit_in_one_folder_and_the_card_counts_their_parts():
+    build().export(["recbole", "mmrec"], out="out")
+    assert "load_col" in yaml.safe_load(Path("out/shop/recbole.yaml").read_text())
+    assert "inter_file_name" in yaml.safe_load(Path("out/shop/mmrec.yaml").read_text())
+    assert "train 240 (80%), valid 30 (10%), test 30 (10%)" in Path("out/data-card-mmrec.md").read_text()
 
 
 def test_recbole_files_are_plain_tokens(out):

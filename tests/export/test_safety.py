@@ -11,7 +11,7 @@ from helpers import LIGHT, cli, write_files
 
 from aghe import AgheError, Project
 from aghe.export import folder
-from aghe.export.dataset import FORMATS
+from aghe.export.formats import FORMATS
 from aghe.export.rankings import write_ranking
 
 

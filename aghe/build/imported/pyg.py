@@ -1,9 +1,11 @@
 """A PyG `HeteroData`, or a file of the dict that its `to_dict` gives."""
 
+import json
 import pickle
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +50,22 @@ def from_pyg(data: Any) -> Graph:
         for node_type, ends in ((own.source_type, own.source), (own.target_type, own.target)):
             least_sizes[node_type] = max(least_sizes.get(node_type, 0), int(ends.max(initial=-1)) + 1)
     stated_types = [key for key in stores if isinstance(key, str) and key != "_global_store"]
+    shared = stores.get("_global_store", {})
     nodes = {}
     for name in dict.fromkeys([*stated_types, *least_sizes]):
-        classes = stores.get("_global_store", {}).get(f"{name}_classes")
-        nodes[name] = _nodes(stores.get(name, {}), least_sizes.get(name, 0), classes)
+        store = _with_texts(stores.get(name, {}), name, shared)
+        nodes[name] = _nodes(store, least_sizes.get(name, 0), shared.get(f"{name}_classes"))
     return Graph(nodes, edges)
+
+
+def _with_texts(store: Store, node_type: str, shared: Store) -> Store:
+    """The store with `id` and `name` lists, where aghe's export keeps them as JSON bytes that `n_id` indexes."""
+    texts = {}
+    for key in ("id", "name"):
+        with suppress(KeyError, ValueError):
+            whole = json.loads(_array(shared[f"{node_type}_{key}s"]).tobytes())
+            texts[key] = [whole[row] for row in _array(store["n_id"])]
+    return {**texts, **store}
 
 
 def _edges(triple: tuple[str, str, str], store: Store) -> Edges:

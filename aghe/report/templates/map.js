@@ -1,144 +1,255 @@
 (() => {
-  const atlas = JSON.parse(document.getElementById("atlas").textContent);
-  const [canvas, panel, search, legend] = ["canvas", "panel", "search", "legend"].map((id) => document.getElementById(id));
+  const byId = (id) => document.getElementById(id);
+  const atlas = JSON.parse(byId("atlas").textContent);
+  const [canvas, panel, search, legend] = ["canvas", "panel", "search", "legend"].map(byId);
   const pen = canvas.getContext("2d");
   const all = atlas.ids.map((_, item) => item);
-  const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a5195", "#8c6d31", "#b5b500", "#222222"];
+
+  const PALETTE = ["#1f83c4", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#9467bd", "#a07d3a", "#b5b500"];
+  const UNLABELLED = "#98a4ae";
+  const GOLDEN_ANGLE = 137.508;
   const MAX_PICTURES = 150;
+  const MAX_ZOOM = 200;
+
   const view = { zoom: 1, x: 0.5, y: 0.5 };
-  const pictures = new Map();
-  let chosen = null, matches = null, drag = null;
+  let chosen = null;
+  let matches = null;
+
+  // Colours
 
   const sizes = new Map();
-  atlas.labels.forEach((label) => label !== null && sizes.set(label, (sizes.get(label) || 0) + 1));
-  const commonest = [...sizes.keys()].sort((a, b) => sizes.get(b) - sizes.get(a)).slice(0, PALETTE.length);
-  const colours = new Map(commonest.map((label, index) => [label, PALETTE[index]]));
-  const colour = (item) => colours.get(atlas.labels[item]) || (colours.size ? "#b4bec6" : PALETTE[0]);
+  for (const label of atlas.labels.flat()) sizes.set(label, (sizes.get(label) ?? 0) + 1);
+  const commonestFirst = [...sizes.keys()].sort((a, b) => sizes.get(b) - sizes.get(a));
+  const ink = (index) => PALETTE[index] ?? `hsl(${(index * GOLDEN_ANGLE) % 360} 65% ${[42, 55, 68][index % 3]}%)`;
+  const colours = new Map(commonestFirst.map((label, index) => [label, ink(index)]));
 
-  // Names are only ever set as textContent, so they stay text.
-  const make = (tag, parent, text = "") => parent.appendChild(Object.assign(document.createElement(tag), { textContent: text }));
-  const source = (item) => "data:image/webp;base64," + atlas.pictures[item];
+  function coloursOf(item) {
+    if (atlas.labels[item].length) return atlas.labels[item].map((label) => colours.get(label));
+    return [colours.size ? UNLABELLED : PALETTE[0]];
+  }
+
+  // Drawing
+
   const scale = () => [0.94 * canvas.clientWidth * view.zoom, 0.94 * canvas.clientHeight * view.zoom];
 
-  function place(item) {
-    const [x, y] = atlas.points[item], [wide, high] = scale();
-    return [(x - view.x) * wide + canvas.clientWidth / 2, (y - view.y) * high + canvas.clientHeight / 2];
+  // Returns a function from an item to its place on the canvas, for the view as it is now.
+  function projection() {
+    const [wide, high] = scale();
+    const middleX = canvas.clientWidth / 2;
+    const middleY = canvas.clientHeight / 2;
+    return (item) => [(atlas.points[item][0] - view.x) * wide + middleX, (atlas.points[item][1] - view.y) * high + middleY];
   }
 
-  function picture(item) {
-    if (!pictures.has(item)) pictures.set(item, Object.assign(new Image(), { onload: redraw, src: source(item) }));
-    return pictures.get(item);
+  // A node with several labels has a slice for each.
+  function drawDot(item, [x, y], radius) {
+    const inks = coloursOf(item);
+    const slice = (2 * Math.PI) / inks.length;
+    inks.forEach((colour, index) => {
+      pen.beginPath();
+      pen.moveTo(x, y);
+      pen.arc(x, y, radius, index * slice, (index + 1) * slice);
+      pen.fillStyle = colour;
+      pen.fill();
+    });
   }
 
-  function dot(item, radius) {
-    pen.beginPath();
-    pen.arc(...place(item), radius, 0, 2 * Math.PI);
-    pen.fillStyle = colour(item);
-    pen.fill();
+  const images = new Map();
+  function drawPicture(item, [x, y]) {
+    if (!images.has(item)) images.set(item, Object.assign(new Image(), { onload: redraw, src: atlas.pictures[item] }));
+    const image = images.get(item);
+    if (image.complete) pen.drawImage(image, x - image.width / 3, y - image.height / 3, image.width / 1.5, image.height / 1.5);
   }
 
-  let waiting = false;
-  function redraw() {
-    if (!waiting) requestAnimationFrame(() => { waiting = false; draw(); });
-    waiting = true;
-  }
-
-  function draw() {
-    const width = canvas.clientWidth, height = canvas.clientHeight;
-    [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    const visible = all.filter((item) => place(item).every((at, axis) => at > -30 && at < [width, height][axis] + 30));
-    for (const item of visible) {
-      pen.globalAlpha = matches && !matches.has(item) ? 0.12 : 0.85;
-      dot(item, matches && matches.has(item) ? 5 : visible.length > 1000 ? 2.2 : 4);
-      const image = visible.length <= MAX_PICTURES && atlas.pictures[item] && picture(item);
-      if (image && image.complete) {
-        const [x, y] = place(item);
-        pen.drawImage(image, x - image.width / 3, y - image.height / 3, image.width / 1.5, image.height / 1.5);
-      }
-    }
-    if (chosen === null) return;
+  function drawNeighbours(place) {
     pen.globalAlpha = 1;
-    pen.strokeStyle = "#1d252c";
+    pen.strokeStyle = getComputedStyle(canvas).color;
     for (const item of [...atlas.neighbours[chosen], chosen]) {
       pen.beginPath();
       pen.moveTo(...place(chosen));
       pen.lineTo(...place(item));
       pen.stroke();
-      dot(item, item === chosen ? 8 : 5);
-      pen.stroke();
+      drawDot(item, place(item), item === chosen ? 8 : 5);
     }
   }
 
-  function card(item) {
+  function draw() {
+    const { clientWidth: width, clientHeight: height } = canvas;
+    canvas.width = width * devicePixelRatio;
+    canvas.height = height * devicePixelRatio;
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    const place = projection();
+    const inView = ([x, y]) => x > -30 && x < width + 30 && y > -30 && y < height + 30;
+    const visible = all.filter((item) => inView(place(item)));
+    const radius = visible.length > 1000 ? 2.2 : 4;
+    for (const item of visible) {
+      pen.globalAlpha = matches && !matches.has(item) ? 0.12 : 0.85;
+      drawDot(item, place(item), matches?.has(item) ? radius + 1.5 : radius);
+      if (view.zoom > 1 && visible.length <= MAX_PICTURES && atlas.pictures[item]) drawPicture(item, place(item));
+    }
+    if (chosen !== null) drawNeighbours(place);
+  }
+
+  let frame = 0;
+  function redraw() {
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(draw);
+  }
+  addEventListener("resize", redraw);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+
+  // The side panel. Names are only ever set as textContent, so they stay text.
+
+  const make = (tag, parent, text = "") => parent.appendChild(Object.assign(document.createElement(tag), { textContent: text }));
+
+  function addCard(item) {
     const button = make("button", panel);
-    if (atlas.pictures[item]) Object.assign(make("img", button), { src: source(item), alt: "" });
-    make("small", make("span", button, atlas.names[item]), [atlas.ids[item], atlas.labels[item]].filter(Boolean).join(", "));
-    button.onclick = () => {
+    if (atlas.pictures[item]) Object.assign(make("img", button), { src: atlas.pictures[item], alt: "" });
+    const name = make("span", button, atlas.names[item]);
+    make("small", name, [atlas.ids[item], ...atlas.labels[item]].join(", "));
+    button.addEventListener("click", () => {
       if (view.zoom > 1) [view.x, view.y] = atlas.points[item];
+      const hadFocus = document.activeElement === button;
       choose(item);
-    };
+      if (hadFocus) panel.querySelector("button").focus({ preventScroll: true });
+    });
     return button;
   }
 
-  function choose(item) {
-    [chosen, matches] = [item, null];
+  function show(item, found) {
+    chosen = item;
+    matches = found && new Set(found);
     panel.replaceChildren();
-    card(item).className = "chosen";
-    make("small", panel, "Nearest neighbours");
-    atlas.neighbours[item].forEach(card);
+    for (const entry of legend.children) entry.setAttribute("aria-pressed", false);
     redraw();
   }
 
-  function under(event) {
-    const distance = (item) => Math.hypot(...place(item).map((at, axis) => at - [event.offsetX, event.offsetY][axis]));
-    const item = all.reduce((best, other) => (distance(other) < distance(best) ? other : best));
-    return distance(item) < 20 ? item : null;
+  function choose(item) {
+    show(item, null);
+    addCard(item).className = "chosen";
+    make("small", panel, "Nearest neighbours");
+    atlas.neighbours[item].forEach(addCard);
   }
 
-  const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+  function highlight(found) {
+    show(null, found);
+    make("small", panel, found.length + " found");
+    found.slice(0, 30).forEach(addCard);
+  }
+
+  for (const [label, colour] of colours) {
+    const entry = make("button", legend);
+    make("i", entry).style.background = colour;
+    entry.append(label);
+    entry.addEventListener("click", () => {
+      if (entry.getAttribute("aria-pressed") === "true") return choose(0);
+      highlight(all.filter((item) => atlas.labels[item].includes(label)));
+      entry.setAttribute("aria-pressed", true);
+    });
+  }
+
+  // Search
+
+  // Unicode does not take these apart into a letter and a mark.
+  const LETTERS = { ø: "o", ł: "l", đ: "d", ð: "d", ħ: "h", ı: "i", ß: "ss", æ: "ae", œ: "oe", þ: "th", ς: "σ" };
+  const plain = (text) => [...text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase()].map((c) => LETTERS[c] ?? c).join("");
   const searchable = all.map((item) => plain(atlas.names[item] + " " + atlas.ids[item]));
-  search.oninput = () => {
+
+  search.addEventListener("input", () => {
     const query = plain(search.value.trim());
     if (!query) return choose(chosen ?? 0);
-    const found = all.filter((item) => searchable[item].includes(query)).sort((a, b) => searchable[a].length - searchable[b].length);
-    [chosen, matches] = [null, new Set(found)];
-    panel.replaceChildren();
-    make("small", panel, found.length + " found");
-    found.slice(0, 30).forEach(card);
+    const found = all.filter((item) => searchable[item].includes(query));
+    highlight(found.sort((a, b) => searchable[a].length - searchable[b].length));
+  });
+  search.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") panel.querySelector("button")?.click();
+  });
+
+  // Moving the view, by pixels on the canvas
+
+  function pan(right, down) {
+    view.x -= right / scale()[0];
+    view.y -= down / scale()[1];
     redraw();
+  }
+
+  function reset() {
+    Object.assign(view, { zoom: 1, x: 0.5, y: 0.5 });
+    redraw();
+  }
+
+  // What is at (x, y) stays there.
+  function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
+    if (view.zoom * factor <= 1 && factor < 1) return reset();
+    const right = x - canvas.clientWidth / 2;
+    const down = y - canvas.clientHeight / 2;
+    pan(-right, -down);
+    view.zoom = Math.min(MAX_ZOOM, view.zoom * factor);
+    pan(right, down);
+  }
+
+  byId("zoom-in").addEventListener("click", () => zoom(2));
+  byId("zoom-out").addEventListener("click", () => zoom(0.5));
+  byId("reset").addEventListener("click", reset);
+
+  const KEYS = {
+    ArrowLeft: () => pan(60, 0),
+    ArrowRight: () => pan(-60, 0),
+    ArrowUp: () => pan(0, 60),
+    ArrowDown: () => pan(0, -60),
+    "+": () => zoom(2),
+    "-": () => zoom(0.5),
+    0: reset,
   };
-  search.onkeydown = (event) => event.key === "Enter" && panel.querySelector("button")?.click();
+  canvas.addEventListener("keydown", (event) => {
+    if (!Object.hasOwn(KEYS, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    KEYS[event.key]();
+  });
 
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
-    const before = scale(), offset = [event.offsetX - canvas.clientWidth / 2, event.offsetY - canvas.clientHeight / 2];
-    view.zoom = Math.min(200, Math.max(1, view.zoom * Math.exp(-event.deltaY / 400)));
-    ["x", "y"].forEach((name, axis) => {
-      view[name] = view.zoom === 1 ? 0.5 : view[name] + offset[axis] / before[axis] - offset[axis] / scale()[axis];
-    });
-    redraw();
+    zoom(Math.exp(-event.deltaY / 400), event.offsetX, event.offsetY);
   }, { passive: false });
-  canvas.onpointerdown = (event) => { drag = { x: event.offsetX, y: event.offsetY, moved: 0 }; };
-  canvas.onpointerleave = () => { drag = null; };
-  canvas.onpointermove = (event) => {
-    if (!drag) return void (canvas.title = atlas.names[under(event)] ?? "");
-    const right = event.offsetX - drag.x, down = event.offsetY - drag.y;
-    view.x -= right / scale()[0];
-    view.y -= down / scale()[1];
-    drag = { x: event.offsetX, y: event.offsetY, moved: drag.moved + Math.hypot(right, down) };
-    redraw();
-  };
-  canvas.onpointerup = (event) => {
-    if (drag && drag.moved < 4 && under(event) !== null) choose(under(event));
-    drag = null;
-  };
-  addEventListener("resize", redraw);
 
-  for (const [label, ink] of colours) {
-    const entry = make("span", legend);
-    make("i", entry).style.background = ink;
-    entry.append(label);
+  // One pointer drags or chooses, and two pinch.
+
+  const pointers = new Map();
+  let travelled = 0;
+  const at = (event) => ({ x: event.offsetX, y: event.offsetY });
+  const gap = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
+
+  function itemAt(point) {
+    const place = projection();
+    const distances = all.map(place).map(([x, y]) => gap({ x, y }, point));
+    const least = Math.min(...distances);
+    return least < 20 ? distances.indexOf(least) : null;
   }
+
+  canvas.addEventListener("pointerdown", (event) => {
+    canvas.setPointerCapture(event.pointerId);
+    pointers.set(event.pointerId, at(event));
+    travelled = pointers.size > 1 ? Infinity : 0;
+  });
+
+  canvas.addEventListener("pointermove", (event) => {
+    const before = pointers.get(event.pointerId);
+    const now = at(event);
+    if (!before) {
+      canvas.title = atlas.names[itemAt(now)] ?? "";
+      return;
+    }
+    pointers.set(event.pointerId, now);
+    travelled += gap(before, now);
+    const other = [...pointers.values()].find((pointer) => pointer !== now);
+    if (!other) pan(now.x - before.x, now.y - before.y);
+    else if (gap(before, other)) zoom(gap(now, other) / gap(before, other), other.x, other.y);
+  });
+
+  canvas.addEventListener("pointerup", (event) => {
+    const item = pointers.delete(event.pointerId) && travelled < 6 ? itemAt(at(event)) : null;
+    if (item !== null) choose(item);
+  });
+  canvas.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
+
   choose(0);
 })();
