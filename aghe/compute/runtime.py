@@ -50,8 +50,14 @@ class Runtime:
         check_choice("device", self.device, DEVICES)
         if self.threads < 1:
             raise AgheError(f"threads must be 1 or more, not {self.threads}.")
-        if self.device in ("cuda", "mps"):
-            choose_device(self.device)
+        if self.local_device in ("cuda", "mps"):
+            choose_device(self.local_device)
+
+    @property
+    def local_device(self) -> str:
+        """`device`, for this machine. The driver of a cluster of GPUs needs none itself."""
+        drives_gpus = self.device == "cuda" and self.ray not in (None, "local")
+        return "auto" if drives_gpus else self.device
 
     @contextmanager
     def in_force(self) -> Iterator[None]:
@@ -66,7 +72,7 @@ class Runtime:
     def torch_device(self) -> "torch.device":
         """The device for torch's work. This also holds torch to `threads`, until `in_force` ends."""
         limit_torch(self.threads)
-        return choose_device(self.device)
+        return choose_device(self.local_device)
 
     def limit_numba_threads(self) -> None:
         """Hold numba to `threads`, until `in_force` ends."""
@@ -108,7 +114,7 @@ def gpu_for(work: float) -> "torch.device | None":
     runtime = _in_force.get()
     if runtime is None or work < GPU_WORK:
         return None
-    may_have_cuda = runtime.device == "cuda" or (runtime.device == "auto" and has_cuda_driver())
+    may_have_cuda = runtime.local_device == "cuda" or (runtime.local_device == "auto" and has_cuda_driver())
     if not may_have_cuda:
         return None
     device = runtime.torch_device()

@@ -1,17 +1,25 @@
 """What all code that trains with torch shares: seeding and precision."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import torch
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's CPU generator, and give the caller's state back. Drawing there makes all devices agree."""
-    with torch.random.fork_rng(devices=[]):
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch's CPU generator, and that of `device` if it is a GPU, and give the caller's states back.
+
+    Drawing on the CPU makes all devices agree. Dropout draws on the device of its input.
+    """
+    with ExitStack() as restore:
+        restore.callback(torch.set_rng_state, torch.get_rng_state())
         torch.default_generator.manual_seed(seed)
+        if device is not None and device.type != "cpu":
+            gpu = getattr(torch, device.type)
+            restore.callback(gpu.set_rng_state, gpu.get_rng_state())
+            gpu.manual_seed(seed)
         yield
 
 

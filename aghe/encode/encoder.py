@@ -3,7 +3,7 @@
 import pkgutil
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +58,10 @@ class Encoder(ABC, Generic[Settings, Inputs]):
     def transform(self, state: State, inputs: Inputs) -> np.ndarray:
         """(rows, width), from the `state` that `fit` returned. The rows may be others than it saw."""
 
+    def as_fitted(self, state: State) -> Self:
+        """The encoder whose `read` gives what `state` was fitted to, which matters once `read` has been changed."""
+        return self
+
 
 def encode(encoder: Encoder, content: Content, state: State | None = None) -> tuple[MaskedMatrix, State]:
     """Encode the rows of `content` that are filled, with `state` if given, or else fitting `encoder` to them.
@@ -65,6 +69,8 @@ def encode(encoder: Encoder, content: Content, state: State | None = None) -> tu
     Returns:
         The features, (rows, width), in which empty rows are marked as missing; and the state.
     """
+    if state is not None:
+        encoder = encoder.as_fitted(state)
     filled = content.filled()
     inputs = encoder.read(content.columns.filter(filled))
     if state is None:

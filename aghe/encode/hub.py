@@ -9,7 +9,7 @@ from aghe.io.cache import file_digests
 from aghe.io.files import digest_of
 
 # No pickled weights and no code.
-FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*/model.safetensors"]
 
 log = logging.getLogger(__name__)
 

@@ -5,43 +5,61 @@ import time
 from abc import abstractmethod
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
+import torch
 
 from aghe.compute.devices import choose_device
 from aghe.compute.parallel import map_batches
 from aghe.compute.runtime import Runtime
 from aghe.compute.threads import limit_torch
 from aghe.encode.autoencoder import Autoencoder
-from aghe.encode.backbone import Backbone
+from aghe.encode.backbone import VERSION, Backbone
 from aghe.encode.encoder import Encoder
 from aghe.encode.hub import Model, identify, model_files, model_folder
 from aghe.errors import AgheError
 from aghe.io.cache import Cache
+from aghe.io.files import digest_of
 from aghe.io.state import State
 from aghe.recipe.settings import EncoderSettings
 
 SAVE_EVERY = 1.0  # Seconds.
+KEPT_LOADED = 4  # Backbones.
 STORED_TYPE = "<f4"
 
 Settings = TypeVar("Settings", bound=EncoderSettings)
 
 
+@dataclass
 class PretrainedEncoder(Encoder[Settings, np.ndarray]):
-    """A subclass's `read` hands its inputs to `backbone_vectors`."""
+    """A subclass's `read` hands its inputs to `backbone_vectors`.
+
+    Attributes:
+        version: What the backbone computes. See `backbone.VERSION`.
+    """
 
     backbone_class: ClassVar[type[Backbone]]
+    cache_kind: ClassVar[str]
+
+    version: int = VERSION
 
     @abstractmethod
-    def cache_name(self, model: Model) -> str:
-        """A name that changes with whatever decides the vectors of `model`."""
+    def deciding_settings(self) -> list[object]:
+        """The settings that decide the backbone's vectors, and so name their cache."""
+
+    def as_fitted(self, state: State) -> Self:
+        version = state.get("backbone_version", 1)  # The first version left no mark.
+        if version > VERSION:
+            raise AgheError("These features were fitted by a newer aghe. Upgrade it, or run `aghe embed --fresh`.")
+        return replace(self, version=version)
 
     def fit(self, inputs: np.ndarray) -> State:
-        return Autoencoder(self.settings, self.seed, self.runtime).fit(inputs)
+        state = Autoencoder(self.settings, self.seed, self.runtime).fit(inputs)
+        return state | {"backbone_version": self.version}
 
     def transform(self, state: State, inputs: np.ndarray) -> np.ndarray:
         return Autoencoder(self.settings, self.seed, self.runtime).transform(state, inputs)
@@ -52,12 +70,16 @@ class PretrainedEncoder(Encoder[Settings, np.ndarray]):
         Those that the user's cache lacks are computed in the order of `inputs`.
         """
         model = identify(self.settings.encoder, self.settings.revision, self.runtime.offline)
-        cache = Cache(self.cache_name(model))
+        cache = self._cache(model)
         vectors = cache.get(list(inputs))
         uncached = {digest: item for digest, item in inputs.items() if digest not in vectors}
         if uncached:
             vectors |= self._compute_and_cache(model, uncached, cache, already_cached=len(vectors))
         return np.stack([np.frombuffer(vectors[digest], STORED_TYPE) for digest in digests])
+
+    def _cache(self, model: Model) -> Cache:
+        suffix = "" if self.version == 1 else f"-v{self.version}"
+        return Cache(f"vectors/{self.cache_kind}-{digest_of([model.revision, *self.deciding_settings()])}{suffix}")
 
     def _compute_and_cache(
         self, model: Model, inputs: Mapping[str, Any], cache: Cache, already_cached: int
@@ -82,17 +104,49 @@ class PretrainedEncoder(Encoder[Settings, np.ndarray]):
         return computed
 
     def _batches_of_vectors(self, model: Model, inputs: list[Any]) -> Generator[np.ndarray, None, None]:
-        backbone_class = self.backbone_class
-        sizes = (backbone_class.batch_size, backbone_class.gpu_batch_size)
-        folder = model_folder(model, self.runtime.offline)
+        choice = BackboneChoice(self.backbone_class, model, self.settings, self.version)
+        sizes = (self.backbone_class.batch_size, self.backbone_class.gpu_batch_size)
         if self.runtime.ray:
-            files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in model_files(folder)}
-            make_backbone = partial(_backbone_from_files, backbone_class, files, self.settings)
+            make_backbone = partial(choice.load_from, choice.files(self.runtime.offline))
             yield from map_batches(make_backbone, _FileContents(inputs), self.runtime, *sizes)
         else:
             with _one_torch_thread(self.runtime):
-                make_backbone = partial(_backbone_from_folder, backbone_class, folder, self.settings)
-                yield from map_batches(make_backbone, inputs, self.runtime, *sizes)
+                yield from map_batches(choice.loaded, inputs, self.runtime, *sizes)
+
+
+@dataclass(frozen=True)
+class BackboneChoice:
+    """All that it takes to load a backbone, here or on a cluster's worker."""
+
+    backbone_class: type[Backbone]
+    model: Model
+    settings: EncoderSettings
+    version: int
+
+    def loaded(self, runtime: Runtime) -> Backbone:
+        """The backbone on the device of `runtime`. It stays loaded for later calls."""
+        return _load_once(self, choose_device(runtime.device), runtime.offline, Path.cwd())
+
+    def files(self, offline: bool) -> dict[str, bytes]:
+        """The contents of the model's files, by their paths in its folder. Unless `offline` they may be downloaded."""
+        folder = model_folder(self.model, offline)
+        return {path.relative_to(folder).as_posix(): path.read_bytes() for path in model_files(folder)}
+
+    def load_from(self, files: Mapping[str, bytes], runtime: Runtime) -> Backbone:
+        """The backbone on the device of `runtime`, from what `files` returned on another machine."""
+        # A worker's process is killed when the work ends, so the folder must go now. Mapped weights outlive their file.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            for name, content in files.items():
+                path = Path(folder, name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+            return self.backbone_class(Path(folder), self.settings, runtime.torch_device(), self.version)
+
+
+@lru_cache(KEPT_LOADED)
+def _load_once(choice: BackboneChoice, device: torch.device, offline: bool, working_folder: Path) -> Backbone:
+    """`working_folder` is part of the key, since a model's name may be a relative path."""
+    return choice.backbone_class(model_folder(choice.model, offline), choice.settings, device, choice.version)
 
 
 @contextmanager
@@ -103,25 +157,6 @@ def _one_torch_thread(runtime: Runtime) -> Iterator[None]:
         yield
     finally:
         limit_torch(runtime.threads)
-
-
-def _backbone_from_folder(
-    backbone_class: type[Backbone], folder: Path, settings: EncoderSettings, runtime: Runtime
-) -> Backbone:
-    return backbone_class(folder, settings, choose_device(runtime.device))
-
-
-def _backbone_from_files(
-    backbone_class: type[Backbone], files: Mapping[str, bytes], settings: EncoderSettings, runtime: Runtime
-) -> Backbone:
-    """For a cluster's worker, which is sent the model's files."""
-    # Its process is killed when the work ends, so the folder must go now. Mapped weights outlive their file.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for name, content in files.items():
-            path = Path(folder, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-        return backbone_class(Path(folder), settings, runtime.torch_device())
 
 
 @dataclass(frozen=True)

@@ -2,27 +2,28 @@
 
 import hashlib
 import logging
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
 
 from aghe.compute.linalg import mean_of_runs, unit_rows
-from aghe.encode.backbone import Backbone, load
-from aghe.encode.hub import Model
-from aghe.encode.pooling import pool, stated_pooling, stated_window
+from aghe.encode.backbone import Backbone, parameter_names
+from aghe.encode.loading import load_checkpoint
 from aghe.encode.pretrained import PretrainedEncoder
+from aghe.encode.sentences import read_as_version_1, read_sentence_model
+from aghe.encode.windows import Window, Windows, load_tokenizer
 from aghe.errors import AgheError, counted
-from aghe.io.files import digest_of
 from aghe.recipe.settings import TextSettings
 
 TOKENS_PER_PASS = {"cpu": 1024, "mps": 8192, "cuda": 32_768}
-MAX_WINDOW = 512  # For a model that states none.
-
-Window = list[int]  # The ids of as many tokens as the model reads at once.
+USUAL_WINDOW = 512
+NO_LIMIT = 10**6  # A tokenizer that has no limit states a larger one.
+# These feed the text to their own decoder, whose states sentence-transformers pools. Of others it pools the encoder's.
+BART_FAMILY = ("bart", "bigbird_pegasus", "led", "mbart", "mvp", "plbart")
 
 log = logging.getLogger(__name__)
 
@@ -34,42 +35,57 @@ class TextBackbone(Backbone):
     batch_size = 64
     gpu_batch_size = 512
 
-    def __init__(self, folder: Path, settings: TextSettings, device: torch.device) -> None:
-        super().__init__(folder, settings, device)
-        config = self.network.config
-        if hasattr(self.network, "text_model") or self.network.main_input_name != "input_ids":
+    def load(self, folder: Path, settings: TextSettings) -> None:
+        checkpoint = load_checkpoint(folder)
+        network = checkpoint.network
+        config = network.config
+        if hasattr(network, "text_model") or network.main_input_name != "input_ids":
             raise AgheError(f'text.encoder = "{settings.encoder}" is not a text model.')
-        if config.is_encoder_decoder:
-            self.network = self.network.get_encoder()
-        self.place()
-        self.tokenizer = load("AutoTokenizer", folder)
-        self.tokenizing = threading.Lock()  # Each call changes the tokenizer's settings.
-        self.prefix = settings.stated_prefix()
-        positions = getattr(config, "max_position_embeddings", MAX_WINDOW)
-        self.window = stated_window(folder) or min(self.tokenizer.model_max_length, positions, MAX_WINDOW)
-        self.pooling = stated_pooling(folder)
+        is_current = self.version > 1
+        has_decoder = "decoder_input_ids" in parameter_names(network.forward)
+        runs_decoder = is_current and config.model_type in BART_FAMILY
+        self.network = network.get_encoder() if has_decoder and not runs_decoder else network
+        checkpoint.check_whole(self.network)
+        self.place(self.network)
+
+        self.model = read_sentence_model(folder, _is_causal(config)) if is_current else read_as_version_1(folder)
+        prefix = settings.stated_prefix()
+        if settings.prefix is None:
+            prefix = self.model.prompt or prefix
+        tokenizer = load_tokenizer(folder)
+        self.windows = Windows(
+            tokenizer,
+            size=self._window_size(folder, tokenizer.model_max_length, config),
+            prefix=prefix.lower() if self.model.lower_case else prefix,
+            repeat_prefix=is_current,
+            with_types=is_current and "token_type_ids" in parameter_names(self.network.forward),
+        )
+
+    def _window_size(self, folder: Path, tokenizer_limit: int, config: Any) -> int:
+        if self.model.window:
+            return self.model.window
+        limits = [tokenizer_limit]
+        positions = getattr(config, "max_position_embeddings", 0)
+        if positions > 0:  # XLNet has no limit, and states -1.
+            limits.append(positions)
+        # Newer sentence-transformers keeps the window that a model was trained with in its tokenizer.
+        is_trained_window = self.version > 1 and (folder / "modules.json").is_file() and tokenizer_limit < NO_LIMIT
+        return min(limits) if is_trained_window else min(*limits, USUAL_WINDOW)
+
+    def trial_input(self) -> str:
+        return "a red kettle"
 
     def prepare(self, batch: Sequence[str]) -> list[list[Window]]:
         """The windows of each text."""
-        with self.tokenizing:
-            tokens = self.tokenizer(
-                [self.prefix + text for text in batch],
-                truncation=True,
-                max_length=self.window,
-                return_overflowing_tokens=True,
-                return_attention_mask=False,
-                return_token_type_ids=False,
-            )
-        texts: list[list[Window]] = [[] for _ in batch]
-        for text, window in zip(tokens["overflow_to_sample_mapping"], tokens["input_ids"], strict=True):
-            texts[text].append(window)
+        texts = self.windows.cut([text.lower() for text in batch] if self.model.lower_case else batch)
         if long := sum(len(windows) > 1 for windows in texts):
-            log.info("%s past the model's %d tokens: read in full, in pieces.", counted(long, "text"), self.window)
+            size = self.windows.size
+            log.info("%s past the model's %d tokens: read in full, in pieces.", counted(long, "text"), size)
         return texts
 
     def encode(self, prepared: Sequence[list[Window]]) -> np.ndarray:
         windows = [window for text in prepared for window in text]
-        lengths = np.array([len(window) for window in windows])
+        lengths = np.array([window.shape[1] for window in windows])
         longest_first = np.argsort(-lengths, kind="stable")
         groups = _groups([windows[index] for index in longest_first], TOKENS_PER_PASS[self.device.type])
         pooled = np.concatenate([self._pass(group) for group in groups])
@@ -78,31 +94,45 @@ class TextBackbone(Backbone):
         return unit_rows(mean_of_runs(vectors * lengths[:, None], windows_per_text))
 
     def _pass(self, windows: list[Window]) -> np.ndarray:
-        """(windows, width). The first window is the longest."""
-        lengths = [max(1, len(window)) for window in windows]
-        ids = np.full((len(windows), lengths[0]), self.tokenizer.pad_token_id or 0)
-        for row, window in zip(ids, windows, strict=True):
-            row[: len(window)] = window
-        mask = torch.arange(lengths[0], device=self.device) < torch.tensor(lengths, device=self.device)[:, None]
+        """(windows, width)."""
+        inputs = {name: torch.from_numpy(ids).to(self.device) for name, ids in self.windows.padded(windows).items()}
+        lengths = torch.tensor([[max(1, window.shape[1])] for window in windows], device=self.device)
+        positions = torch.arange(inputs["input_ids"].shape[1], device=self.device)
+        mask = positions < lengths
         with self.inference():
-            output = self.network(input_ids=torch.from_numpy(ids).to(self.device), attention_mask=mask.long())
-        return pool(output.last_hidden_state.float(), mask, self.pooling).cpu().numpy()
+            output = self.network(**inputs, attention_mask=mask.long())
+        if self.network.config.model_type == "dpr":  # It gives no token states.
+            return output.pooler_output.float().cpu().numpy()
+        if not self.model.pools_prompt:
+            mask = mask & (positions >= (lengths - 1).clamp(max=self.windows.prefix_length))
+        return self.model.vectors(output.last_hidden_state.float(), mask).numpy()
+
+
+def _is_causal(config: Any) -> bool:
+    """Whether each token sees only those before it, judged as sentence-transformers does."""
+    architectures = config.architectures or [""]
+    return architectures[0].endswith("ForCausalLM") and getattr(config, "is_causal", True)
 
 
 def _groups(windows: list[Window], tokens: int) -> Iterator[list[Window]]:
     """Runs of `windows`, which come longest first, that hold about so many `tokens` with their padding."""
     start = 0
     while start < len(windows):
-        count = max(1, tokens // max(1, len(windows[start])))
+        count = max(1, tokens // max(1, windows[start].shape[1]))
         yield windows[start : start + count]
         start += count
 
 
 class TextEncoder(PretrainedEncoder[TextSettings]):
     backbone_class = TextBackbone
+    cache_kind = "text"
 
-    def cache_name(self, model: Model) -> str:
-        return f"vectors/text-{digest_of([model.revision, self.settings.stated_prefix(), self.settings.precision])}"
+    def deciding_settings(self) -> list[object]:
+        prefix = self.settings.stated_prefix()
+        if self.version == 1:
+            return [prefix, self.settings.precision]
+        takes_models_prompt = self.settings.prefix is None
+        return [prefix, self.settings.precision, takes_models_prompt]
 
     def read(self, rows: pa.Table) -> np.ndarray:
         """(rows, width), each of length 1."""

@@ -2,39 +2,19 @@ import json
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pytest
 import torch
 import transformers
-from helpers import LIGHT, picture
+from backbone_helpers import image_vectors, text_vectors
+from helpers import LIGHT
 from PIL import Image
 from random_backbones import image_backbone, text_backbone
 
 from aghe import AgheError, Project
 from aghe.compute.linalg import unit_rows
-from aghe.compute.runtime import Runtime
 from aghe.encode.hub import identify
-from aghe.encode.image import ImageEncoder
-from aghe.encode.text import TextBackbone, TextEncoder
-from aghe.recipe.settings import ImageSettings, TextSettings
-
-
-def text_vectors(model, texts, precision="float32"):
-    return TextEncoder(TextSettings(encoder=model, precision=precision), 0, Runtime(threads=1)).read(
-        pa.table({"text": texts})
-    )
-
-
-def image_vectors(model, rows, **settings):
-    for seed in {seed for row in rows for seed in row}:
-        Path(f"{seed}.png").write_bytes(picture(seed, (30 + 10 * seed, 45)))
-    columns = {
-        "digest": [list(map(str, row)) for row in rows],
-        "path": [[f"{seed}.png" for seed in row] for row in rows],
-    }
-    return ImageEncoder(ImageSettings(encoder=model, precision="float32", **settings), 0, Runtime()).read(
-        pa.table(columns)
-    )
+from aghe.encode.text import TextBackbone
+from aghe.recipe.settings import TextSettings
 
 
 @pytest.fixture
@@ -67,6 +47,7 @@ def test_the_end_of_a_long_text_counts(model, caplog):
 
 def test_encoding_resumes_and_repeats_nothing(model, monkeypatch):
     texts, seen, encode = [f"text {n}" for n in range(200)], [], TextBackbone.encode
+    text_vectors(model, ["This loads the model, which is tried on a batch of its own."])
 
     def interrupted_once(backbone, batch):
         seen.append(len(batch))

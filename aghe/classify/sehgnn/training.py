@@ -83,7 +83,12 @@ def train(
     tensors: Mapping[str, np.ndarray], supervision: Supervision, settings: SehgnnSettings, seed: int, runtime: Runtime
 ) -> Model:
     """A network trained on `tensors`, as it was after the epoch with the lowest validation loss."""
-    trainer = _Trainer(tensors, supervision, settings, seed, runtime.torch_device())
+    device = runtime.torch_device()
+    with seeded(seed, device):  # The first weights come from the CPU's generator, and a GPU's dropout from its own.
+        return _best_model(_Trainer(tensors, supervision, settings, seed, device), supervision, settings)
+
+
+def _best_model(trainer: "_Trainer", supervision: Supervision, settings: SehgnnSettings) -> Model:
     model = trainer.averaged
     best_loss = np.inf
     best_epoch = 0
@@ -119,8 +124,7 @@ class _Trainer:
         self._steps = 0
 
         widths = [tensor.shape[1] for tensor in tensors.values()]
-        with seeded(seed):
-            self._network = Network(widths, supervision.targets.shape[1], settings, seed).to(device)
+        self._network = Network(widths, supervision.targets.shape[1], settings, seed).to(device)
         self.averaged = Model(copy.deepcopy(self._network), tensors, supervision.multilabel, device)
         self._optimiser = torch.optim.AdamW(
             self._network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
