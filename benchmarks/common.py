@@ -22,6 +22,7 @@ class Run:
     quality: str = ""
     share: float = 1
     gigabytes: float = 0
+    score: float = 0  # The figure in `quality`, where another benchmark checks it.
 
     def __str__(self) -> str:
         scaled = f"scaled from {self.share:.1%} of the work" if self.share < 1 else ""

@@ -32,7 +32,7 @@ def problem(large: bool):
     return graph, MetapathSettings(walks_per_node=1, walk_length=40)
 
 
-def f1(graph, vectors: np.ndarray) -> str:
+def micro_f1(graph, vectors: np.ndarray) -> float:
     from aghe.classify.exact_svm import exact_svm
     from aghe.classify.folds import CrossValidation, sampled
     from aghe.classify.svm import scaled_gamma
@@ -42,7 +42,11 @@ def f1(graph, vectors: np.ndarray) -> str:
     said = np.concatenate(
         [found.labels for found in exact_svm(vectors, movies.labels, folds, 1, scaled_gamma(vectors, 1), 2)]
     )
-    return f"Micro-F1 {100 * np.mean(said == movies.labels.values[np.concatenate([f.test for f in folds])]):.1f}"
+    return float(np.mean(said == movies.labels.values[np.concatenate([fold.test for fold in folds])]))
+
+
+def f1(graph, vectors: np.ndarray) -> str:
+    return f"Micro-F1 {100 * micro_f1(graph, vectors):.1f}"
 
 
 def ours(large: bool, kernel: str) -> Run:
@@ -53,7 +57,8 @@ def ours(large: bool, kernel: str) -> Run:
     settings = settings.model_copy(update={"kernel": kernel})
     metapath2vec(graph, settings.model_copy(update={"walk_length": 2, "walks_per_node": 1}), 0, Runtime())
     seconds, trained = timed(lambda: metapath2vec(graph, settings, 0, Runtime()))
-    return Run(seconds, f"{f1(graph, trained.vectors['movie'].values)}, {trained.steps:,} steps")
+    score = micro_f1(graph, trained.vectors["movie"].values)
+    return Run(seconds, f"Micro-F1 {100 * score:.1f}, {trained.steps:,} steps", score=score)
 
 
 def gensim(large: bool) -> Run:
