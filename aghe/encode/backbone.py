@@ -101,7 +101,15 @@ class Backbone(Worker[np.ndarray]):
         """transformers has hundreds of architectures, and one that wants other inputs may fail in any way."""
         try:
             yield
-        except (AttributeError, ImportError, LookupError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
+        except (
+            AttributeError,
+            ImportError,
+            LookupError,
+            RuntimeError,
+            SafetensorError,
+            TypeError,
+            ValueError,
+        ) as error:
             cause = f"{type(error).__name__}: {str(error).strip():.300}"
             raise AgheError(f'The model "{self.name}" cannot encode {self.unit}. It raised {cause}') from error
 

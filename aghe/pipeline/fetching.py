@@ -34,10 +34,11 @@ def fetch(
     }
     if not posters:
         return report
-    from aghe.io.web.tmdb import KEY_VARIABLE, fetch_posters
+    from aghe.io.web.tmdb import KEY_VARIABLE, check_address, fetch_posters
 
     if checked.tmdb is None or (table := Tables(checked, source.data).get(checked.tmdb.table)) is None:
         raise AgheError(f'The recipe "{checked.name}" has no [tmdb] table that says where its IMDb ids are.')
+    check_address(checked.tmdb.api, settings or {})
     if runtime.offline:
         raise AgheError("--posters needs the network, and aghe is offline.")
     if not (key := os.environ.get(KEY_VARIABLE, "").strip()):

@@ -6,6 +6,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from aghe.recipe.base import Columns, Name, Pattern, Strict, Texts, listed, short_for
 
+TMDB_API = "https://api.themoviedb.org/3"
+
 
 def _as_passages(value: Any) -> Any:
     """Let bare columns stand for one passage, named "text"."""
@@ -190,4 +192,4 @@ class TmdbSpec(Strict):
     column: str
     posters: str = "posters"
     plots: str = "plots.csv"
-    api: str = "https://api.themoviedb.org/3"
+    api: str = TMDB_API

@@ -5,9 +5,11 @@ https://developer.themoviedb.org/reference/find-by-id, /docs/image-basics and /d
 
 import csv
 import json
+import logging
 import re
+import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 from urllib.parse import urlencode
@@ -19,12 +21,21 @@ from aghe.io.files import digest_of, replacing
 from aghe.io.tables.load import load_table
 from aghe.io.tables.notes import Notes
 from aghe.io.web.client import Client, Failure
-from aghe.recipe.data import TableSpec, TmdbSpec
+from aghe.recipe.data import TMDB_API, TableSpec, TmdbSpec
+from aghe.recipe.load import with_overrides
 
 KEY_VARIABLE = "TMDB_API_KEY"
 REQUESTS_PER_SECOND = 40
 POSTER_SIZE = "w342"
 PLOT_COLUMNS = ("imdb_id", "plot")
+CACHE_DAYS = 180
+TERMS = (
+    "TMDB's API terms are reported to forbid use for machine learning, and keeping its data for more than six months. "
+    "Read https://www.themoviedb.org/api-terms-of-use before you rely on these posters and plots. aghe drops its own "
+    "cache of TMDB's answers after six months; the files in the data folder are yours to delete."
+)
+
+log = logging.getLogger(__name__)
 
 
 class PosterReport(TypedDict):
@@ -41,6 +52,19 @@ class _Answer(TypedDict):
     plot: str | None
 
 
+def check_address(api: str, overrides: Mapping[str, Any]) -> None:
+    """Refuse to send the user's key to an `api` other than TMDB's, unless their own `overrides` name it.
+
+    A recipe may come from anyone.
+    """
+    asked_for = with_overrides({}, overrides).get("tmdb", {}).get("api")
+    if api not in (TMDB_API, asked_for):
+        raise AgheError(
+            f"The recipe would send your TMDB key to {api:.200}, which is not TMDB's address. "
+            "If you trust it, give it yourself with --set tmdb.api=ADDRESS."
+        )
+
+
 def fetch_posters(ids: Sequence[str], spec: TmdbSpec, folder: Path, key: str, runtime: Runtime) -> PosterReport:
     """Each answer is cached and each poster saved as it comes, so a second run asks only for what is left.
 
@@ -51,6 +75,7 @@ def fetch_posters(ids: Sequence[str], spec: TmdbSpec, folder: Path, key: str, ru
         key: The user's API key or read access token.
         runtime: Shows the progress.
     """
+    log.warning(TERMS)
     ids = [imdb_id for imdb_id in dict.fromkeys(ids) if re.fullmatch(r"tt\d+", imdb_id)]
     plotted = _ids_with_plots(folder / spec.plots)
     tmdb = _Tmdb(spec.api, key, folder / spec.posters, ids)
@@ -92,7 +117,7 @@ class _Tmdb:
         self._key = key
         self._posters = posters
         self._image_host = ""
-        self._cache = Cache(f"tmdb-{digest_of(api)}")
+        self._cache = _unexpired_cache(api)
         self.answers: dict[str, _Answer] = {imdb_id: json.loads(text) for imdb_id, text in self._cache.get(ids).items()}
 
     def poster(self, imdb_id: str) -> Path:
@@ -136,6 +161,16 @@ class _Tmdb:
             if failure.status == 401:
                 raise AgheError(f"TMDB refused the key in {KEY_VARIABLE}.") from None
             raise
+
+
+def _unexpired_cache(api: str) -> Cache:
+    """The cache of answers from `api`. All of it is deleted once it is `CACHE_DAYS` old, or if its age is unknown."""
+    cache = Cache(f"tmdb-{digest_of(api)}")
+    started = float(cache.get(["started"]).get("started", 0))
+    if time.time() - started > CACHE_DAYS * 24 * 3600:
+        cache.path.unlink(missing_ok=True)
+        cache.put({"started": str(time.time()).encode()})
+    return cache
 
 
 def _ids_with_plots(path: Path) -> set[str]:

@@ -4,6 +4,7 @@ import json
 import time
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from helpers import cli, cli_json, picture, write_files
 
 from aghe.compute.runtime import cache_folder
+from aghe.recipe.load import locate
 
 TABLE = (
     b"director_name,actor_1_name,actor_2_name,actor_3_name,genres,movie_title,plot_keywords,movie_imdb_link\n"
@@ -132,3 +134,21 @@ def test_the_key_is_never_shown_or_stored(server, tmdb, monkeypatch, tmp_path):
     monkeypatch.setenv("TMDB_API_KEY", "wrongsecret")
     refusal = cli(*tmdb, status=2).output
     assert "refused the key" in refusal and "wrongsecret" not in refusal
+
+
+def test_a_recipe_cannot_send_the_key_elsewhere_unasked(server, tmdb):
+    recipe = locate("imdb").read_text().replace("[tmdb]", f'[tmdb]\napi = "{server.url}/3"')
+    write_files({"theirs.toml": recipe})
+    refusal = cli("fetch", "theirs.toml", "--posters", "--data", "data", *tmdb[-4:], status=2).output
+    assert "not TMDB's address" in " ".join(refusal.split())
+    assert not server.requests
+
+
+def test_tmdbs_terms_are_pointed_out_and_its_answers_expire(server, tmdb, monkeypatch):
+    def asked_after(days):
+        monkeypatch.setattr("aghe.io.web.tmdb.time", SimpleNamespace(time=lambda: time.time() + days * 24 * 3600))
+        server.requests.clear()
+        assert "forbid use for machine learning" in " ".join(cli(*tmdb).output.split())
+        return any(path.startswith("/3/find/tt3") for path in server.requests)
+
+    assert [asked_after(days) for days in (0, 179, 181, 182)] == [True, False, True, False]
