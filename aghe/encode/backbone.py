@@ -20,7 +20,7 @@ from aghe.recipe.settings import EncoderSettings
 
 # What a backbone computes has a version. Cached vectors are kept apart by it, and a fitted state goes on being fed by
 # the version that fitted it. Version 2 applies all of a sentence-transformers model's modules, gives each window of a
-# long text the prefix, and keeps rotary frequencies in float32.
+# long text the prefix, and keeps rotary frequencies in float32. Raise the features stage's version with it.
 VERSION = 2
 MAX_TRIAL_DIFFERENCE = 0.01  # Between two unit vectors of one input. Rounding stays far below it.
 

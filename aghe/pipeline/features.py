@@ -24,7 +24,7 @@ from aghe.store.keys import key_of
 if TYPE_CHECKING:
     from aghe.pipeline.pipeline import Pipeline
 
-FEATURES = Stage("features")
+FEATURES = Stage("features", version=2)
 
 log = logging.getLogger(__name__)
 
