@@ -63,12 +63,13 @@ def test_encoding_resumes_and_repeats_nothing(model, monkeypatch):
     assert seen == [64, 64, 64, 64, 8, 1]
 
 
-def test_another_revision_of_a_model_recomputes_only_its_features(model, catalogue):
-    settings = LIGHT | {"text.encoder": model}
-    before = Project.build(catalogue, settings=settings).embed().info["inputs"]
+def test_another_revision_of_a_model_recomputes_only_its_features(model, catalogue, caplog):
+    Project.build(catalogue, settings=LIGHT | {"text.encoder": model}).embed()
     text_backbone(Path(model), num_hidden_layers=2)
-    after = Project.open().embed().info["inputs"]
-    assert [name for name in before if before[name] != after[name]] == ["concert.text"]
+    caplog.set_level("INFO")
+    caplog.clear()
+    Project.open().embed()
+    assert [message for message in caplog.messages if message.startswith("Encoding")] == ["Encoding concert.text"]
 
 
 def test_a_batch_that_does_not_fit_is_halved(model, monkeypatch):
