@@ -1,6 +1,6 @@
 """The part of the Python API that returns ranked lists."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from aghe.compose.embedded import EmbeddedGraph
-from aghe.errors import AgheError, check_choice
+from aghe.errors import AgheError
 from aghe.export.rankings import write_ranking
 from aghe.io.tables.formats import read_lines
 from aghe.pipeline.spaces.tracker import SpaceTracker
-from aghe.search import text as text_search
+from aghe.search.catalogue import RuleOptions
 from aghe.search.ranking import checked_k
 from aghe.search.similar import Neighbours
+from aghe.search.text import TextSearch
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,22 +65,49 @@ class Rankings:
         *,
         type: str | None = None,
         composition: str | None = None,
+        where: str | None = None,
+        among: Ids = None,
+        max_per: Mapping[str, int] | None = None,
         out: str | Path | None = None,
     ) -> "pd.DataFrame":
-        """The nearest nodes of `type` to one given by id, type:id or name; with no node, to each node of `type`."""
-        k = checked_k(k)
-        index = self._kept(("index", composition), lambda source: Neighbours(source, source.embedding(composition)))
-        if type is not None:
-            check_choice("node type", type, index.source.graph.nodes)
-        if node is not None:
-            return self._frame([index.of_node(str(node), k, type)], out)
-        with self._tracker.runtime.in_force():
-            return self._frame(index.of_all(type or index.source.main_types()[0], k), out)
+        """The nodes nearest to one, by cosine. It and the others of its group are left out.
 
-    def search(self, text: str, k: int = 10, *, type: str | None = None) -> "pd.DataFrame":
-        """The nodes whose text is nearest in meaning."""
-        with self._tracker.pipeline() as source:
-            return self._frame([text_search.search(source, text, checked_k(k), type)], None)
+        Args:
+            node: An id, a name or type:id. With none, there is a list for each node of `type`.
+            k: The length of a list.
+            type: The node type to list. By default the node's own, or the items.
+            composition: By default the one embedded last.
+            where: A condition on the listed nodes' columns, such as "price < 50 and in_stock".
+            among: The only ids that may be listed, or a Path with one a line.
+            max_per: For each column, the most nodes with one value of it in a list, such as {"brand": 2}.
+            out: A CSV or Parquet file to write.
+        """
+        k = checked_k(k)
+        options = RuleOptions(where, _ids(among), max_per)
+        neighbours = self._kept(
+            ("similar", composition), lambda source: Neighbours(source, source.embedding(composition))
+        )
+        with self._tracker.runtime.in_force():
+            if node is None:
+                return self._frame(neighbours.of_all(type, k, options), out)
+            return self._frame([neighbours.of_node(str(node), k, type, options)], out)
+
+    def search(
+        self,
+        text: str,
+        k: int = 10,
+        *,
+        type: str | None = None,
+        where: str | None = None,
+        among: Ids = None,
+        max_per: Mapping[str, int] | None = None,
+    ) -> "pd.DataFrame":
+        """The nodes whose text is nearest in meaning to `text`. The other arguments are those of `similar`."""
+        k = checked_k(k)
+        options = RuleOptions(where, _ids(among), max_per)
+        text_search = self._kept(("search", type), lambda source: TextSearch(source, type))
+        with self._tracker.runtime.in_force():
+            return self._frame([text_search.search(text, k, options)], None)
 
     def _frame(self, tables: Iterable[pa.Table], out: str | Path | None) -> "pd.DataFrame":
         if out is None:

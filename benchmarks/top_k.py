@@ -10,13 +10,15 @@ def contestant(name: str, users: int, items: int) -> Run:
     from threadpoolctl import threadpool_limits
 
     from aghe import Runtime
-    from aghe.search.nearest import nearest
+    from aghe.search.index import Index
 
     rng, model = np.random.default_rng(0), AlternatingLeastSquares(128)
     model.user_factors, model.item_factors = (rng.standard_normal((n, 128), np.float32) for n in (users, items))
 
     def ours() -> np.ndarray:
-        found = nearest(model.user_factors, model.item_factors, 10, np.zeros(0, int), False, Runtime())
+        found = Runtime().map(
+            lambda rows: Index(model.item_factors).search(rows, 10), np.array_split(model.user_factors, 10)
+        )
         return np.concatenate([columns for columns, _ in found])
 
     def theirs(blas_threads: int | None) -> np.ndarray:

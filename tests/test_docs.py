@@ -34,7 +34,7 @@ def run_examples(page):
 
 def test_the_examples_on_the_demo():
     assert "synthetic" in cli("demo").stderr
-    for page in ("evaluation.md", "recommending.md", "exports.md", "api.md"):
+    for page in ("evaluation.md", "recommending.md", "search.md", "exports.md", "api.md"):
         run_examples(page)
 
 

@@ -10,6 +10,7 @@ import typer
 from aghe.cli import text
 from aghe.cli.app import command
 from aghe.cli.options import Composition, Shared, option
+from aghe.cli.rules import Among, MaxPer, Where, parse_max_per
 from aghe.errors import AgheError
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def recommend(
         option("--history", "IDS", "A visitor's items, oldest first: ids with commas between, or a file."),
     ] = None,
     k: K = 10,
-    among: Annotated[Path | None, option("--among", "FILE", "The only candidates, one id a line.")] = None,
+    among: Among = None,
     allow_seen: Annotated[bool, option("--allow-seen", None, "Keep items that the user already has.")] = False,
     explain: Annotated[bool, option("--explain", None, "Give reasons with --all and --out too.")] = False,
     relation: Annotated[
@@ -67,12 +68,20 @@ def similar(
     k: K = 10,
     type: Type = None,
     composition: Composition = None,
+    where: Where = None,
+    among: Among = None,
+    max_per: MaxPer = None,
     out: OutFile = None,
 ) -> None:
     """List the nodes nearest to one."""
     if (node is not None) == everyone:
         raise AgheError("Give either an ID or --all.")
-    _show(shared, shared.open(seeded=True).similar(node, k, type=type, composition=composition, out=out), out)
+    limits = parse_max_per(max_per)
+    project = shared.open(seeded=True)
+    frame = project.similar(
+        node, k, type=type, composition=composition, where=where, among=among, max_per=limits, out=out
+    )
+    _show(shared, frame, out)
 
 
 @command
@@ -81,9 +90,14 @@ def search(
     query: Annotated[str, typer.Argument(metavar="TEXT", help="What to look for.", show_default=False)],
     k: K = 10,
     type: Type = None,
+    where: Where = None,
+    among: Among = None,
+    max_per: MaxPer = None,
 ) -> None:
     """Find nodes by the meaning of their text."""
-    _show(shared, shared.open(seeded=True).search(query, k, type=type), None)
+    limits = parse_max_per(max_per)
+    project = shared.open(seeded=True)
+    _show(shared, project.search(query, k, type=type, where=where, among=among, max_per=limits), None)
 
 
 @command

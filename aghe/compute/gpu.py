@@ -77,7 +77,7 @@ def _sparse_tensor(matrix: "csr_array", device: torch.device) -> torch.Tensor:
 
 
 def best_columns(
-    queries: np.ndarray, items: np.ndarray, k: int, barred: np.ndarray, skip_own: bool, device: torch.device
+    queries: np.ndarray, items: np.ndarray, k: int, barred: np.ndarray, device: torch.device
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The items with the highest dot products with each query. Equal scores come in any order.
 
@@ -86,7 +86,6 @@ def best_columns(
         items: (items, width).
         k: How many to find for each query.
         barred: The items that get a score of minus infinity.
-        skip_own: Whether query i is item i, which is then barred for it.
         device: Where to compute.
 
     Yields:
@@ -101,8 +100,6 @@ def best_columns(
         item_vectors, barred_items = on_device()
         scores = torch.tensor(queries[rows.start : rows.stop], device=device) @ item_vectors.T
         scores[:, barred_items] = -torch.inf
-        if skip_own:
-            scores.diagonal(rows.start).fill_(-torch.inf)
         top = scores.topk(min(k, len(items)))
         # `shrinking` joins one array, and float64 holds both exactly.
         return torch.stack([top.indices.double(), top.values.double()], dim=1).cpu().numpy()

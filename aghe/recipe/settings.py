@@ -134,6 +134,7 @@ class RecommendSettings(Strict):
     relations: dict[str, PositiveFloat] = {}
     liked_from: float | None = None
     totals: Columns | None = None
+    available: str | None = None
     ease_limit: int = Field(default=8000, ge=0)
     evaluated_users: int = Field(default=2000, ge=1)
 

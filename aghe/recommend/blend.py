@@ -12,7 +12,7 @@ from aghe.compute.linalg import sample_rows
 from aghe.recommend.links import Links
 from aghe.recommend.rerank import CANDIDATES, describe, fit_network, rescore
 from aghe.recommend.signals import EVERYONE, Signal
-from aghe.search.nearest import top_k
+from aghe.search.exact import top_k
 
 SCORES_AT_ONCE = 500_000
 MAX_USERS = 2000

@@ -11,7 +11,7 @@ from aghe.compute.linalg import centre_and_scale, rbf, sample_rows, unit_rows
 from aghe.encode.words import words
 from aghe.recommend.links import Links
 from aghe.recommend.signals import EVERYONE, Signal, brief_histories
-from aghe.search.nearest import SCORES_AT_ONCE, top_k
+from aghe.search.exact import SCORES_AT_ONCE, top_k
 
 LANDMARKS = 768
 BASIS_BYTES = 4e8

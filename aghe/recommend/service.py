@@ -17,9 +17,9 @@ from aghe.recommend.links import Links, Target
 from aghe.recommend.model import Recommender, hide
 from aghe.recommend.reasons import reasons
 from aghe.recommend.training import recommender_result
-from aghe.search.lookup import matches
-from aghe.search.nearest import top_k
-from aghe.search.ranking import ranked, rows_among
+from aghe.search.exact import top_k
+from aghe.search.lookup import Lookup
+from aghe.search.ranking import ranked
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +39,9 @@ class RecommendationService:
 
     def for_user(self, wanted: str, request: Request) -> pa.Table:
         graph, users = self.source.graph, self.target.users
-        found, prefix = matches(graph, wanted, [users], by_name=False), wanted.partition(":")[0]
-        if found:
-            return next(self.for_rows(np.array([found[0][1]]), request))
+        (row,), prefix = Lookup(graph).rows(users, [wanted]), wanted.partition(":")[0]
+        if row >= 0:
+            return next(self.for_rows(np.array([row]), request))
         if ":" in wanted and prefix in graph.nodes and prefix != users:
             raise AgheError(
                 f"{self.target.main} leads from {users} nodes, not {prefix}. For like items, use `aghe similar`."
@@ -51,7 +51,7 @@ class RecommendationService:
 
     def for_history(self, history: Sequence[Any], request: Request) -> pa.Table:
         """`history` is oldest first."""
-        rows = rows_among(self.source.graph.nodes[self.target.items], self.target.items, history, "the history")
+        rows = Lookup(self.source.graph).known_rows(self.target.items, history, "the history")
         return self._for_visitor("visitor", np.array(list(dict.fromkeys(rows[::-1]))[::-1]), request)
 
     def for_rows(self, users: np.ndarray, request: Request) -> Iterator[pa.Table]:
@@ -74,7 +74,9 @@ class RecommendationService:
         if request.among is None:
             return None
         items = self.source.graph.nodes[self.target.items]
-        return np.isin(np.arange(len(items)), rows_among(items, self.target.items, request.among, "--among"))
+        return np.isin(
+            np.arange(len(items)), Lookup(self.source.graph).known_rows(self.target.items, request.among, "--among")
+        )
 
     def _top(
         self, ids: pa.Array, users: np.ndarray, visitor: Links | None, among: np.ndarray | None, request: Request

@@ -10,7 +10,7 @@ from aghe.compute.runtime import Runtime
 from aghe.graph.graph import Nodes
 from aghe.report.layout import lay_out
 from aghe.report.pictures import ImagePaths, thumbnail
-from aghe.search.nearest import nearest
+from aghe.search.index import Index
 
 MAX_ITEMS = 5000
 NEIGHBOURS = 8
@@ -48,7 +48,7 @@ def atlas(
     if len(rows) < 3:
         return None
     vectors = unit_rows(block.values[rows])
-    neighbours = _neighbours(vectors, runtime)
+    neighbours = _neighbours(vectors)
     pictures: list[str | None] = [None] * len(rows)
     if images:
         pictures = list(runtime.map(thumbnail, [images[row] for row in rows]))
@@ -65,11 +65,11 @@ def atlas(
     }
 
 
-def _neighbours(vectors: np.ndarray, runtime: Runtime) -> np.ndarray:
+def _neighbours(vectors: np.ndarray) -> np.ndarray:
     """Each row's nearest other rows, (rows, NEIGHBOURS)."""
     count = min(NEIGHBOURS, len(vectors) - 1)
-    batches = nearest(vectors, vectors, count, np.zeros(0, int), True, runtime)
-    return np.concatenate([rows for rows, _ in batches])
+    itself = (np.arange(len(vectors) + 1), np.arange(len(vectors)))
+    return Index(vectors).search(vectors, count, exclude=itself).rows
 
 
 def _labels(nodes: Nodes, rows: np.ndarray) -> list[list[str]]:

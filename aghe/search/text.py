@@ -1,5 +1,7 @@
 """`aghe search`: the nodes whose text is nearest to a query."""
 
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,33 +11,64 @@ from aghe.compute.matrix import MaskedMatrix
 from aghe.encode.encoder import encode
 from aghe.errors import AgheError, check_choice
 from aghe.graph.graph import Content
-from aghe.io.state import load_state
+from aghe.io.state import State, load_state
 from aghe.io.tables.text import TEXT
-from aghe.search.nearest import top_k
+from aghe.search.catalogue import Catalogue, RuleOptions
+from aghe.search.index import Index
 from aghe.search.ranking import ranked
+from aghe.search.stored import stored_index
+
+NO_WORDS = "\0"  # Text that no vocabulary has.
 
 
-def search(source: EmbeddedGraph, text: str, k: int, node_type: str | None) -> pa.Table:
-    """Nodes whose own text is nearest to the query. A node with several passages is judged by their mean."""
-    parts = [part for part in source.without_content(["image"]).blocks() if part.modality == "text"]
-    if not parts or not text.strip():
-        raise AgheError("Search needs a query, and a node type with text.")
-    owners = [part.owner for part in parts]
-    node_type = node_type or next((name for name in source.main_types() if name in owners), owners[0])
-    check_choice("node type with text called", node_type, owners)
-    encoder, nodes = source.encoder("text"), source.graph.nodes[node_type]
-    totals, counts = np.zeros((2, len(nodes)), np.float32)
-    for part in parts:
-        if part.owner == node_type:
-            folder = source.features(part).folder
-            queries = encode(encoder, Content("text", pa.table({"text": [text, "\0"]})), load_state(folder / "state"))[
-                0
-            ].values
-            if not np.allclose(*queries):
-                block = MaskedMatrix.load(folder / "features")
-                totals += unit_rows(block.values) @ unit_rows(queries)[0]
-                counts += block.present
-    if not counts.any():
-        raise AgheError(f'None of the words of "{text}" is in the catalogue\'s vocabulary.')
-    scores = np.where(counts > 0, totals / np.maximum(counts, 1), -np.inf)[None]
-    return ranked(pa.array([text], TEXT), nodes, *top_k(scores, k), type=node_type)
+class TextSearch:
+    """Search by meaning among the nodes of `node_type`, by default the items. Keep it between requests.
+
+    A node's score is the cosine between the query and its text; with several passages, the mean of their cosines.
+    """
+
+    def __init__(self, source: EmbeddedGraph, node_type: str | None = None) -> None:
+        blocks = [block for block in source.without_content(["image"]).blocks() if block.modality == "text"]
+        if not blocks:
+            raise AgheError("Search needs a node type with text.")
+        owners = [block.owner for block in blocks]
+        main_owners = [name for name in source.main_types() if name in owners]
+        self.node_type = node_type or (main_owners or owners)[0]
+        check_choice("node type with text called", self.node_type, owners)
+
+        self._source = source
+        self._encoder = source.encoder("text")
+        self._catalogue = Catalogue(source.graph, source.recipe, self.node_type)
+        self._passages = {block.name: source.features(block) for block in blocks if block.owner == self.node_type}
+        self._states = {name: load_state(result.folder / "state") for name, result in self._passages.items()}
+        self._index = cache(self._make_index)
+
+    def search(self, text: str, k: int, options: RuleOptions) -> pa.Table:
+        """The `k` nodes nearest to `text`, under the rules in `options`."""
+        if not text.strip():
+            raise AgheError("Search needs a query.")
+        rules = self._catalogue.rules(options)
+        encoded = {name: self._encode(text, state) for name, state in self._states.items()}
+        by_passage = {name: vector for name, vector in encoded.items() if vector is not None}
+        if not by_passage:
+            raise AgheError(f'None of the words of "{text:.100}" is in the catalogue\'s vocabulary.')
+
+        index = self._index(tuple(by_passage))
+        query = np.concatenate(list(by_passage.values()))[None]
+        lists = rules.fill(lambda _, width: index.search(query, width, rules.allowed), 1, k)
+        return ranked(pa.array([text], TEXT), self._source.graph.nodes[self.node_type], *lists, type=self.node_type)
+
+    def _encode(self, text: str, state: State) -> np.ndarray | None:
+        """The query's direction among one passage's features, or None if that passage has none of its words."""
+        encoded, _ = encode(self._encoder, Content("text", pa.table({"text": [text, NO_WORDS]})), state)
+        query, blank = encoded.values
+        return None if np.allclose(query, blank) else unit_rows(query[None])[0]
+
+    def _make_index(self, passages: tuple[str, ...]) -> Index:
+        """The passages' directions side by side, scaled so that one inner product gives the mean of their cosines."""
+        results = [self._passages[name] for name in passages]
+        features = [MaskedMatrix.load(result.folder / "features") for result in results]
+        counts = np.sum([matrix.present for matrix in features], axis=0, dtype=np.float32)
+        values = np.hstack([unit_rows(matrix.values) for matrix in features])
+        values /= np.maximum(counts, 1)[:, None]
+        return stored_index(self._source, MaskedMatrix(values, counts > 0), [result.key for result in results])

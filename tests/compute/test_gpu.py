@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from aghe.compute.gpu import Backward
 from aghe.compute.matrix import MaskedMatrix
 from aghe.graph.graph import Labels
 from aghe.recipe.settings import MetapathSettings, XgboostSettings
-from aghe.search import nearest
+from aghe.search import index
 
 
 def pretend(monkeypatch, module):
@@ -52,15 +53,16 @@ def test_propagation_agrees_and_takes_fewer_columns(monkeypatch):
 
 def test_top_k_agrees_and_takes_fewer_queries(monkeypatch):
     items = np.random.default_rng(0).normal(size=(50, 8)).astype(np.float32)
-    (expected,) = nearest.nearest(items, items, 5, np.array([3, 4]), True, Runtime())
-    pretend(monkeypatch, nearest)
+    search = partial(index.Index(items).search, items, 5, np.arange(50) > 1, (np.arange(51), np.arange(50)))
+    expected = search()
+    pretend(monkeypatch, index)
     run_out_past(monkeypatch, 400)
-    (found,) = nearest.nearest(items, items, 5, np.array([3, 4]), True, Runtime())
+    found = search()
     assert found[0].tolist() == expected[0].tolist()
     np.testing.assert_allclose(found[1], expected[1], atol=1e-5)
     run_out_past(monkeypatch, 1)
     with pytest.raises(AgheError, match="too little free memory"):
-        list(nearest.nearest(items, items, 5, np.array([3]), True, Runtime()))
+        search()
 
 
 def test_a_batch_in_pieces_has_the_same_gradient(monkeypatch):

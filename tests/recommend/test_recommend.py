@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score
 
-from aghe import Runtime
 from aghe.graph.graph import Graph
 from aghe.recommend.collaborative import ease, item_neighbours
 from aghe.recommend.links import Links, Target
@@ -15,7 +14,7 @@ from aghe.recommend.metrics import user_metrics
 from aghe.recommend.rerank import fit_network, rescore
 from aghe.recommend.signals import Signal
 from aghe.recommend.splits import LinkSplit
-from aghe.search.nearest import nearest, top_k
+from aghe.search.exact import top_k
 
 TARGET = Target({"r": 1.0}, "u", "i")
 
@@ -56,15 +55,6 @@ def test_equal_scores_earn_nothing_for_free():
 def test_top_k_is_a_stable_sort(seed, compiled):
     scores = np.random.default_rng(seed).integers(30, size=(5, 150)).astype(np.float32)
     assert (top_k(scores, 7, compiled)[0] == np.argsort(-scores, kind="stable")[:, :7]).all()
-
-
-@pytest.mark.parametrize("count", [300, 2900])
-def test_nearest_in_tiles_is_exact(count):
-    items, barred = np.random.default_rng(0).integers(9, size=(count, 6)).astype(np.float32), np.arange(0, count, 7)
-    scores = items @ items.T
-    scores[:, barred] = scores[np.diag_indices(count)] = -np.inf
-    found = np.concatenate([columns for columns, _ in nearest(items, items, 4, barred, True, Runtime())])
-    assert (found == np.argsort(-scores, kind="stable")[:, :4]).all()
 
 
 @pytest.mark.parametrize("shape", [(8, 20), (20, 8)])
