@@ -116,11 +116,10 @@ class Rankings:
 
     def _kept(self, name: Any, make: Callable[[EmbeddedGraph], Value]) -> Value:
         """Held in memory until a command changes the workspace's state."""
-        workspace = self._tracker.workspace
-        if name not in self._warm or self._warm[name][0] != workspace.stamp():
+        if name not in self._warm or self._warm[name][0] != self._tracker.stamp():
             with self._tracker.pipeline() as source:
                 made = make(source)
-            self._warm[name] = workspace.stamp(), made
+            self._warm[name] = self._tracker.stamp(), made
         return self._warm[name][1]
 
 

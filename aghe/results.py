@@ -47,6 +47,7 @@ class EmbeddingInfo(TypedDict):
     notes: list[str]
     encoders: dict[str, dict[str, Any]]  # By feature block: the encoder's settings, and its counts.
     metapath: dict[str, Any] | None
+    inputs: dict[str, str]  # The key of each feature block's result, and of the walks'.
     drift: dict[str, Drift] | None
     frozen: NotRequired[bool]
     saw_labels: NotRequired[bool]

@@ -69,16 +69,16 @@ class Shared:
     def settings(self, seeded: bool = True) -> dict[str, Any]:
         from aghe.recipe.load import parse_overrides
 
-        return parse_overrides(self.assignments or []) | (
-            {"seed": self.seed} if seeded and self.seed is not None else {}
-        )
+        settings = parse_overrides(self.assignments or [])
+        if seeded and self.seed is not None:
+            settings["seed"] = self.seed
+        return settings
 
     def runtime(self) -> "Runtime":
         from aghe.compute.runtime import Runtime, available_cores
 
-        return Runtime(
-            self.device, available_cores() if self.threads is None else self.threads, self.offline, True, self.ray
-        )
+        threads = available_cores() if self.threads is None else self.threads
+        return Runtime(self.device, threads, self.offline, show_progress=True, ray=self.ray)
 
     def build(self, recipe: str | Path | None, data: Path | None) -> "Project":
         from aghe.project import Project

@@ -105,22 +105,29 @@ def evaluate(
     ] = None,
 ) -> None:
     """Stage 4: score the embeddings on labels, links or clusters."""
-    try:
-        repeats = None if seeds is None else [int(seed) for seed in seeds.split(",")] if "," in seeds else int(seeds)
-    except ValueError:
-        raise AgheError(f'--seeds takes a count, or a list such as 1,2,3; not "{seeds}".') from None
-    protocol: dict[str, Any] = {
-        "cv": cv,
-        "holdout": holdout,
-        "split": split,
-        "date": date,
-        "seed": shared.seed,
-        "seeds": repeats,
-    }
     report = shared.open().evaluate(
-        composition, classifier, task=task, tune=tune, ablate=ablate, relation=relation, k=k, **protocol
+        composition,
+        classifier,
+        task=task,
+        cv=cv,
+        holdout=holdout,
+        split=split,
+        seed=shared.seed,
+        seeds=None if seeds is None else _count_or_list(seeds),
+        tune=tune,
+        ablate=ablate,
+        relation=relation,
+        date=date,
+        k=k,
     )
     shared.show(report, lambda report: scores.scores(report, details))
+
+
+def _count_or_list(seeds: str) -> int | list[int]:
+    try:
+        return [int(seed) for seed in seeds.split(",")] if "," in seeds else int(seeds)
+    except ValueError:
+        raise AgheError(f'--seeds takes a count, or a list such as 1,2,3; not "{seeds}".') from None
 
 
 @command

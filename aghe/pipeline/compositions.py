@@ -148,6 +148,7 @@ class Plan:
         info["notes"] = list(dict.fromkeys(info["notes"]))
         info["encoders"] = {block.name: pipeline.features(block).info for block in self.features}
         info["metapath"] = pipeline.walks().info if self.walks else None
+        info["inputs"] = self._input_keys()
         return info
 
 

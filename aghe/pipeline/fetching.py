@@ -20,7 +20,15 @@ def fetch(
     settings: Overrides | None = None,
     runtime: Runtime | None = None,
 ) -> dict[str, Any]:
-    """Download the recipe's tables. `posters` adds posters and plots from TMDB, with the key in TMDB_API_KEY."""
+    """Download a recipe's tables, and return what `aghe fetch --json` prints.
+
+    Args:
+        recipe: A built-in name, a path or a dict.
+        data: The folder to fill. By default aghe's cache for a built-in recipe, and otherwise the recipe's folder.
+        posters: Add posters and plots from TMDB, with the key in TMDB_API_KEY.
+        settings: Values laid over the recipe.
+        runtime: Whether aghe is offline, and shows progress.
+    """
     source = named_source(recipe, data, settings or {})
     runtime = runtime or Runtime()
     checked = source.recipe.resolve()

@@ -83,9 +83,9 @@ def open_source(path: str | Path | None, settings: Overrides, runtime: Runtime, 
     """The workspace at `path`, or the one last built, with its recipe as it reads now."""
     workspace = Workspace.find(Path(path) if path else None)
     log.info("Workspace: %s", workspace.shown_path())
-    source = workspace.state().source
-    assert source
-    return SpaceTracker(workspace, reread(source), runtime, dict(settings), follows=follows)
+    state = workspace.state()
+    assert state.source
+    return SpaceTracker(workspace, reread(state.source), runtime, dict(settings), pinned=None if follows else state)
 
 
 def _own_workspace(source: Source, name: str) -> Workspace:

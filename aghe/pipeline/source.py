@@ -13,7 +13,7 @@ import pyarrow.feather
 from aghe.build.build import build_graph
 from aghe.build.imported.read import read_graph
 from aghe.compute.runtime import cache_folder
-from aghe.errors import some
+from aghe.errors import AgheError, some
 from aghe.graph.graph import Graph
 from aghe.io.cache import file_digests
 from aghe.io.files import digest_of
@@ -128,8 +128,8 @@ class GraphInputs:
             return None if self._given_graph() else "The graph that was given from Python is not at hand"
         if lost := [name for name, frame in self._frames.items() if frame is None]:
             return f"The frames {some(lost)} are not at hand"
-        if lost := [added.name for added in self._added if not self.workspace.path_of(added).is_file()]:
-            return f"The added rows of {some(lost)} are no longer in {self.workspace.path / 'additions'}"
+        if lost := [added.path for added in self._added if not self.workspace.is_whole(added)]:
+            return f"The additions {some(lost)} are damaged or gone (`aghe withdraw {lost[0]}` gives one up)"
         optional = {pattern for table in self.recipe.tables.values() if table.optional for pattern in table.path}
         names = earlier.info["inputs"] if earlier else {}
         absent = [pattern for pattern, files in self._files.items() if not files]
@@ -149,6 +149,10 @@ class GraphInputs:
             graph = self._given_graph()
             assert graph, "The caller has asked what is missing."
             return graph
+        if not all(map(self.workspace.is_whole, self._added)):
+            raise AgheError(f"{self.missing(None)}.")
+        if strays := {added.table for added in self.additions} - self.recipe.tables.keys():
+            log.warning("Rows were added to the tables %s, which the recipe no longer has.", some(sorted(strays)))
         key = key_of(GRAPH, [self._signature, [name for name, _ in self._digests]])
         graph = self.workspace.durable.get_or_compute(key, self._write)
         superseded = graph.info.get("superseded", {})

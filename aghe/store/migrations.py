@@ -9,7 +9,7 @@ import numpy as np
 
 from aghe.errors import AgheError
 from aghe.graph.outline import Outline
-from aghe.io.files import digest_of, read_json
+from aghe.io.files import digest_of, read_json, sha256_of
 from aghe.io.result import Result, Stage
 from aghe.recipe.fitted import settings_in
 from aghe.recipe.load import read_recipe
@@ -37,7 +37,7 @@ def from_format_1(saved: dict[str, Any], path: Path, durable: ResultStore) -> Wo
     old = _Format1(saved, path, durable)
     state.source = old.source()
     files = sorted(path.glob("additions/*/[!.]*"))
-    state.additions = [AddedFile(table=file.parent.name, name=file.name) for file in files]
+    state.additions = [AddedFile(table=file.parent.name, name=file.name, digest=sha256_of(file)) for file in files]
 
     last_built = old.graph(saved.get("graphs", {}).get(digest_of(state.source.recipe.resolve().graph_part())))
     state.graph = last_built.key if last_built else None

@@ -24,6 +24,7 @@ class AddedFile(BaseModel):
 
     table: str
     name: str
+    digest: str
     retired: list[int] = []  # Rows that were withdrawn, or that the table itself has gained since.
 
     @property

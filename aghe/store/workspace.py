@@ -10,6 +10,7 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from aghe.errors import AgheError
+from aghe.io.cache import file_digests
 from aghe.io.files import read_json, write_json
 from aghe.io.result import Result
 from aghe.store.relocation import relocate
@@ -131,6 +132,10 @@ class Workspace:
 
     def path_of(self, added: AddedFile) -> Path:
         return self.path / "additions" / added.path
+
+    def is_whole(self, added: AddedFile) -> bool:
+        path = self.path_of(added)
+        return path.is_file() and file_digests([path]) == [added.digest]
 
     def _read(self) -> dict[str, Any]:
         try:

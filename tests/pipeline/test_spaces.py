@@ -324,6 +324,27 @@ def test_damage_that_cannot_be_mended_is_named_and_fresh_goes_on():
     assert exported()[0].has_embedding["p40"]
 
 
+def test_a_damaged_addition_is_never_read_as_other_rows():
+    embedded()
+    add(items([40]))
+    before = exported()
+    damage(Path("artifacts/shop/additions/items/00001-new.csv"))
+    assert_same(before, exported())
+    for command in ("update", "build-graph"):
+        assert "items/00001-new.csv are damaged" in cli(command, status=2).stderr
+    cli("withdraw", "items/00001-new.csv")
+    assert len(exported()[0]) == 36
+
+
+def test_a_project_that_does_not_follow_keeps_to_its_vectors():
+    embedded()
+    pinned = Project.open(follow=False)
+    assert not pinned.is_stale()
+    append("items.csv", items([40]))
+    cli("update")
+    assert pinned.is_stale() and len(pinned.frame("item")) == 36
+
+
 def test_a_full_disk_under_safetensors_is_one_message(monkeypatch):
     def no_room(*_):
         raise safetensors.SafetensorError("No space left on device (os error 28)")

@@ -101,9 +101,9 @@ class ImageFinder:
         for reference in had:
             by_folder.setdefault(self._home_of(reference), []).append(reference)
         for folder, references in by_folder.items():
-            if all(found[reference] == NOT_FOUND for reference in references):  # noqa: SIM102
-                if len(references) > 1 or not folder.is_dir():
-                    return folder
+            all_gone = all(found[reference] == NOT_FOUND for reference in references)
+            if all_gone and (len(references) > 1 or not folder.is_dir()):
+                return folder
         return None
 
     def _home_of(self, reference: str) -> Path:

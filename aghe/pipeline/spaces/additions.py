@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from aghe.compose.embedded import Embedding
 from aghe.errors import AgheError, check_choice, nearest, some
-from aghe.io.files import replacing
+from aghe.io.files import replacing, sha256_of
 from aghe.io.tables.additions import Addition, read_addition
 from aghe.io.tables.formats import read_frame
 from aghe.io.tables.text import column_key
@@ -54,6 +54,11 @@ def withdraw(tracker: SpaceTracker, names: Sequence[str]) -> list[Embedding]:
     """Take added rows out of the graph again. `names` are ids, type:id, or whole additions as `info` lists them."""
     workspace = tracker.workspace
     with tracker.runtime.in_force(), workspace.locked():
+        # A lost addition would stop everything that follows, so it goes first.
+        with workspace.changing() as state:
+            lost = [added for added in state.additions if added.path in names and not workspace.is_whole(added)]
+            state.additions = [added for added in state.additions if added not in lost]
+        names = [name for name in names if name not in [added.path for added in lost]]
         current = _followed(tracker)
         with workspace.changing() as state:
             current.state = state
@@ -82,7 +87,7 @@ def _followed(tracker: SpaceTracker) -> InSpace:
 def _copy_in(workspace: Workspace, file: Path, table: str) -> AddedFile:
     earlier = (workspace.path / "additions" / table).glob("[0-9]" * 5 + "-*")
     number = max((int(path.name[:5]) for path in earlier), default=0) + 1
-    added = AddedFile(table=table, name=f"{number:05}-{file.name}")
+    added = AddedFile(table=table, name=f"{number:05}-{file.name}", digest=sha256_of(file))
     with replacing(workspace.path_of(added)) as scratch:
         shutil.copyfile(file, scratch)
     return added

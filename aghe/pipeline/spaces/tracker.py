@@ -39,7 +39,7 @@ class SpaceTracker:
         source: The recipe as it reads now, and where its tables are.
         settings: Overrides that hold for this command alone.
         insists: Whether the recipe's own overrides hold for this command too, even where the space has others.
-        follows: If false, the stored space is used as it is, and the tables are not looked at.
+        pinned: If given, this state's space is used as it is. The tables are not looked at, and no lock is taken.
     """
 
     workspace: Workspace
@@ -47,7 +47,7 @@ class SpaceTracker:
     runtime: Runtime
     settings: dict[str, Any] = field(default_factory=dict)
     insists: bool = False
-    follows: bool = True
+    pinned: WorkspaceState | None = None
 
     @contextmanager
     def pipeline(self, as_recipe_reads: bool = False) -> Iterator[Pipeline]:
@@ -57,6 +57,9 @@ class SpaceTracker:
         that for an edited recipe too, which suits a command that only scores.
         """
         with self.runtime.in_force():
+            if self.pinned:
+                yield self.in_space(self.pinned).stored()
+                return
             with self.workspace.changing() as state:
                 pipeline = self._open(state, as_recipe_reads or self.insists)
             try:
@@ -66,12 +69,18 @@ class SpaceTracker:
 
     def inspect(self, as_recipe_reads: bool = False) -> Pipeline:
         """The graph as it is now, to be described. Nothing is fitted or placed."""
+        if self.pinned:
+            return self.in_space(self.pinned).stored()
         state = self.workspace.state()
         stated = self.source.recipe
         if state.space and not as_recipe_reads and not self._is_foreign(state.space):
             stated = state.space.recipe if self._changes(state.space) else recipes.continued(stated, state.space)
         with self.runtime.in_force():
             return self._beside(state, stated, self.settings)
+
+    def stamp(self) -> bytes:
+        """Changes whenever what `pipeline` would give may have."""
+        return b"" if self.pinned else self.workspace.stamp()
 
     def scores(self, pipeline: Pipeline) -> ScoreFile:
         """The scores that are true of the pipeline's graph, settings and vectors."""
@@ -85,10 +94,13 @@ class SpaceTracker:
         """Fit the `compositions` in the current space if it has the settings asked for, and otherwise in a new one."""
         overrides = self.settings | settings
         space = self.workspace.state().space
-        names = list(dict.fromkeys(map(canonical, compositions))) or [(space and space.default) or DEFAULT]
+        default = space.default if space else None
+        names = list(dict.fromkeys(map(canonical, compositions or [default or DEFAULT])))
         with self.runtime.in_force():
-            reason = "--fresh was given" if fresh else space and self._why_new(space, names, dim, overrides)
-            if space and not reason:
+            reason: str | None = "--fresh was given"
+            if space and not fresh:
+                reason = self._why_new(space, names, dim, overrides)
+            if reason is None:
                 return self._embed_in_current(names, dim, overrides)
             embeddings = self._embed_in_new(names, dim, overrides, fresh)
         if space:
@@ -120,7 +132,7 @@ class SpaceTracker:
             state.current = space_id
 
     def in_space(self, state: WorkspaceState) -> InSpace:
-        """The current space, for a command that is about to change it."""
+        """The current space, for a command that cannot work beside it."""
         space = state.space
         if space is None:
             raise AgheError("There are no vectors to go on from. Run `aghe embed` first.")
@@ -131,8 +143,6 @@ class SpaceTracker:
 
     def _open(self, state: WorkspaceState, as_recipe_reads: bool) -> Pipeline:
         space = state.space
-        if space is None and not self.follows:
-            raise AgheError("There are no vectors yet. Run `aghe embed` first.")
         if space is None:
             stated = self.source.recipe
         elif as_recipe_reads and (self._is_foreign(space) or self._changes(space)):
@@ -148,11 +158,9 @@ class SpaceTracker:
         if space is None:
             pipeline = self._beside(state, stated, self.settings, may_retire=True)
         else:
-            current = InSpace(self.workspace, self.source, self.runtime, state, stated, self.settings)
-            pipeline = current.follow() if self.follows else current.stored()
-        if self.follows:
-            pipeline.durable = True
-            pipeline.keep = partial(self._keep, stated, self.settings)
+            pipeline = InSpace(self.workspace, self.source, self.runtime, state, stated, self.settings).follow()
+        pipeline.durable = True
+        pipeline.keep = partial(self._keep, stated, self.settings)
         return pipeline
 
     def _recipe_in(self, space: Space) -> StatedRecipe:
@@ -227,16 +235,12 @@ class SpaceTracker:
         if fitted_changes(stated.resolve(), stated.resolve(settings), plan.settings()):
             return None
         with self.workspace.changing() as state:
-            latest = state.space
             expected = pipeline.space or new_space(plan, stated, None)
-            if latest is None:
-                space = expected
-            elif (latest.graph, latest.revision) != (expected.graph, expected.revision) or recipes.changes_to(
-                latest, stated.resolve()
-            ):
+            space = state.space or expected
+            has_moved = (space.graph, space.revision) != (expected.graph, expected.revision)
+            if has_moved or recipes.changes_to(space, stated.resolve()):
                 raise AgheError("Another command changed the vectors while this one was fitting. Run it again.")
-            else:
-                space = with_composition(latest, plan)
+            space = with_composition(space, plan)
             space.recipe = stated
             state.make_current(space)
         return space
@@ -254,9 +258,10 @@ class SpaceTracker:
                 return f"{name} has another --dim"
         for modality in ("text", "image"):
             model = space.settings.get(f"{modality}.encoder")
-            if model and Path(model).expanduser().is_dir():  # noqa: SIM102
-                if identify(model, None, offline=True).revision != space.settings[f"{modality}.revision"]:
-                    return f"the model in {model} changed"
+            if not model or not Path(model).expanduser().is_dir():
+                continue
+            if identify(model, None, offline=True).revision != space.settings[f"{modality}.revision"]:
+                return f"the model in {model} changed"
         return None
 
     def _embed_in_current(self, names: list[str], dim: int | None, overrides: dict[str, Any]) -> list[Embedding]:
@@ -297,5 +302,6 @@ class SpaceTracker:
             # Another command may have fitted the same space meanwhile, and gone on from it.
             if state.current != space.id:
                 state.make_current(space)
+                state.graph = space.graph.key
                 self.scores(pipeline).show()
         return [pipeline.embedding(name) for name in names]
