@@ -27,6 +27,7 @@ class Recipe(Strict):
     fetch: dict[Name, Download] = {}
     tmdb: TmdbSpec | None = None
     recommend: settings.RecommendSettings = Field(default_factory=settings.RecommendSettings)
+    retrieval: settings.RetrievalSettings = Field(default_factory=settings.RetrievalSettings)
     text: settings.TextSettings = Field(default_factory=settings.TextSettings)
     image: settings.ImageSettings = Field(default_factory=settings.ImageSettings)
     image_sources: settings.ImageSourceSettings = Field(default_factory=settings.ImageSourceSettings)

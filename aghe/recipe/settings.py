@@ -129,6 +129,14 @@ class XgboostSettings(Strict):
     bins: int = Field(default=32, ge=2, le=512)
 
 
+class RetrievalSettings(Strict):
+    dim: int = Field(default=256, ge=8, le=256)
+    encoder: Literal["auto", "set", "sequence"] = "auto"
+    temperature: float | None = Field(default=None, ge=0.02, le=1)
+    max_steps: int | None = Field(default=None, ge=1)
+    precision: Literal["auto", "float32"] = "auto"
+
+
 class RecommendSettings(Strict):
     relation: str | None = None
     relations: dict[str, PositiveFloat] = {}

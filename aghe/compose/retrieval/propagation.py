@@ -1,0 +1,68 @@
+"""What the graph says about items before any training: a spectral start, and the relations worth smoothing over."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from aghe.compose.retrieval.kernels import Hardware, SparseMatrix
+from aghe.compose.retrieval.peers import Peers, best_mix, inverse, scaled_rows
+from aghe.compute.linalg import sample_rows, unit_rows
+
+POWER_ITERATIONS = 4
+MIXING_ROWS = 4000
+FULL_AGREEMENT = 0.1  # Where peers' vectors predict this much of an item's own, they are smoothed over in full.
+
+
+def normalised_pairs(pairs: sparse.csr_array) -> sparse.csr_array:
+    """(users, items) divided by the square roots of both degrees."""
+    normalised = scaled_rows(pairs, np.sqrt(inverse(pairs.sum(axis=1))))
+    normalised.data *= np.sqrt(inverse(pairs.sum(axis=0)))[normalised.indices]
+    return normalised
+
+
+def spectral_vectors(pairs: sparse.csr_array, width: int, hardware: Hardware, rng: np.random.Generator) -> np.ndarray:
+    """(items, width) Unit rows of a basis near the top singular vectors of the normalised pairs; zeros if unlinked."""
+    links = SparseMatrix(normalised_pairs(pairs), hardware)
+    vectors = hardware.tensor(rng.standard_normal((pairs.shape[1], width), np.float32))
+    for iteration in range(POWER_ITERATIONS):
+        if iteration:
+            spectrum, axes = np.linalg.eigh((vectors.T @ vectors).cpu().numpy().astype(np.float64))
+            whitening = (axes / np.sqrt(np.maximum(spectrum, 1e-3 * spectrum[-1]))) @ axes.T
+            vectors = vectors @ hardware.tensor(whitening.astype(np.float32))
+        vectors = (links.transposed @ (links @ vectors.to(hardware.dtype))).float()
+    return unit_rows(vectors.cpu().numpy())
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """The weighted sum of every relation's normalised peers, as `left @ right`."""
+
+    left: SparseMatrix
+    right: SparseMatrix
+
+    def __matmul__(self, values: Tensor) -> Tensor:
+        return self.left @ (self.right @ values)
+
+    def two_hops(self, values: Tensor, strength: float) -> Tensor:
+        """X + strength (SX + S²X)"""
+        return torch.add(values, self @ (values + self @ values), alpha=strength)
+
+
+def fit_smoothing(relations: list[Peers], spectral: np.ndarray, hardware: Hardware, seed: int) -> Smoothing | None:
+    """Each relation weighs as much as it predicts who likes an item, which the `spectral` vectors describe."""
+    linked = np.asarray(spectral.any(axis=1))
+    if not relations:
+        return None
+    rows = np.flatnonzero(linked)[sample_rows(int(linked.sum()), seed, MIXING_ROWS)]
+    centred = (spectral - spectral[rows].mean(axis=0)) * linked[:, None]
+    weights = best_mix([peers.means(centred, linked, rows) for peers in relations], centred[rows])
+    weights /= max(weights.sum(), FULL_AGREEMENT)
+    useful = [(peers.normalised(), weight) for peers, weight in zip(relations, weights, strict=True) if weight > 0.02]
+    if not useful:
+        return None
+    left = sparse.hstack([peers.left * weight for peers, weight in useful], format="csr")
+    right = sparse.vstack([peers.right for peers, _ in useful], format="csr")
+    return Smoothing(SparseMatrix(left, hardware), SparseMatrix(right, hardware))
