@@ -24,7 +24,7 @@ from aghe.graph.graph import Graph
 from aghe.pipeline.opening import build_source, open_source
 from aghe.pipeline.pipeline import Pipeline
 from aghe.pipeline.source import RecipeLike
-from aghe.pipeline.spaces import additions
+from aghe.pipeline.spaces import additions, fitting
 from aghe.rankings import Rankings
 from aghe.recipe.load import Overrides
 from aghe.report.report import Audience, write_report
@@ -129,7 +129,7 @@ class Project(Rankings):
 
         With `fresh`, everything is fitted again from the recipe and today's tables, in a new space.
         """
-        return self._tracker.embed(listed(compositions), dim, dict(settings or {}), fresh)
+        return fitting.embed(self._tracker, listed(compositions), dim, dict(settings or {}), fresh)
 
     def evaluate(
         self,

@@ -18,6 +18,7 @@ from aghe.io.tables.formats import read_frame
 from aghe.io.tables.text import TEXT
 from aghe.pipeline.opening import build_source, open_source
 from aghe.pipeline.source import store_frame
+from aghe.pipeline.spaces import fitting
 from aghe.store.workspace import STATE_FILE
 
 ROW = "aghe_row"
@@ -69,7 +70,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         runtime = self.runtime or Runtime()
         frames = {"rows": self.rows_}
         tracker = build_source(self._recipe(), None, self.workspace_.path, self.settings or {}, runtime, frames)
-        tracker.embed([self.composition], self.dim, {}, fresh=False)
+        fitting.embed(tracker, [self.composition], self.dim, {}, fresh=False)
         return self
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:

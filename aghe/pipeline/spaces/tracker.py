@@ -1,22 +1,19 @@
-"""Decides for each command whether it works in the current space, beside it, or in a new one."""
+"""Decides for each command whether it works in the current space or beside it."""
 
 import copy
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from aghe.compose.composition import DEFAULT, canonical
 from aghe.compose.embedded import Embedding
 from aghe.compute.runtime import Runtime
-from aghe.encode.hub import identify
 from aghe.errors import AgheError, check_choice, some
 from aghe.io.files import digest_of
 from aghe.io.images.finder import ImageFinder
-from aghe.pipeline.compositions import Plan, width_of
+from aghe.pipeline.compositions import Plan
 from aghe.pipeline.pipeline import START_AGAIN, Pipeline
 from aghe.pipeline.source import GraphInputs, is_another_recipe
 from aghe.pipeline.spaces import recipes
@@ -73,10 +70,10 @@ class SpaceTracker:
             return self.in_space(self.pinned).stored()
         state = self.workspace.state()
         stated = self.source.recipe
-        if state.space and not as_recipe_reads and not self._is_foreign(state.space):
+        if state.space and not as_recipe_reads and not self.is_foreign(state.space):
             stated = state.space.recipe if self._changes(state.space) else recipes.continued(stated, state.space)
         with self.runtime.in_force():
-            return self._beside(state, stated, self.settings)
+            return self.beside(state, stated, self.settings)
 
     def stamp(self) -> bytes:
         """Changes whenever what `pipeline` would give may have."""
@@ -87,31 +84,6 @@ class SpaceTracker:
         space = pipeline.space or self.workspace.state().space
         name = scores_name(pipeline.whole_outline, pipeline.stated, space.revision if space else "")
         return ScoreFile(self.workspace.path, name)
-
-    def embed(
-        self, compositions: Sequence[str], dim: int | None, settings: dict[str, Any], fresh: bool
-    ) -> list[Embedding]:
-        """Fit the `compositions` in the current space if it has the settings asked for, and otherwise in a new one."""
-        overrides = self.settings | settings
-        space = self.workspace.state().space
-        default = space.default if space else None
-        names = list(dict.fromkeys(map(canonical, compositions or [default or DEFAULT])))
-        with self.runtime.in_force():
-            reason: str | None = "--fresh was given"
-            if space and not fresh:
-                reason = self._why_new(space, names, dim, overrides)
-            if reason is None:
-                return self._embed_in_current(names, dim, overrides)
-            embeddings = self._embed_in_new(names, dim, overrides, fresh)
-        if space:
-            log.warning(
-                "The vectors are in a new space, %s, as %s. They cannot be compared with those of %s, "
-                "which stays until `aghe clean`.",
-                embeddings[0].space,
-                reason,
-                space.id,
-            )
-        return embeddings
 
     def update(self) -> list[Embedding]:
         """Follow the tables and images, however much they have changed."""
@@ -145,27 +117,27 @@ class SpaceTracker:
         space = state.space
         if space is None:
             stated = self.source.recipe
-        elif as_recipe_reads and (self._is_foreign(space) or self._changes(space)):
+        elif as_recipe_reads and (self.is_foreign(space) or self._changes(space)):
             log.warning("The recipe is not the one that fitted the current space, so this command works beside it.")
-            return self._beside(state, self.source.recipe, self.settings)
+            return self.beside(state, self.source.recipe, self.settings)
         else:
             stated = self._recipe_in(space)
 
         asked = stated.resolve(self.settings)
         other_tables = asked.graph_part() != stated.resolve().graph_part()
         if other_tables or (space and recipes.changes_to(space, asked)):
-            return self._beside(state, stated, self.settings)
+            return self.beside(state, stated, self.settings)
         if space is None:
-            pipeline = self._beside(state, stated, self.settings, may_retire=True)
+            pipeline = self.beside(state, stated, self.settings, may_retire=True)
         else:
             pipeline = InSpace(self.workspace, self.source, self.runtime, state, stated, self.settings).follow()
         pipeline.durable = True
-        pipeline.keep = partial(self._keep, stated, self.settings)
+        pipeline.keep = partial(self.keep, stated, self.settings)
         return pipeline
 
     def _recipe_in(self, space: Space) -> StatedRecipe:
         """Today's recipe where the space suits it, and otherwise the one that the space was fitted with."""
-        if self._is_foreign(space):
+        if self.is_foreign(space):
             raise AgheError(
                 f"The vectors in {self.workspace.shown_path()} are those of {space.recipe.origin}. "
                 f"Run `aghe embed` to start a new space for {self.source.recipe.origin}, or build the other again."
@@ -179,13 +151,15 @@ class SpaceTracker:
             return space.recipe
         return recipes.continued(self.source.recipe, space)
 
-    def _is_foreign(self, space: Space) -> bool:
+    def is_foreign(self, space: Space) -> bool:
+        """Whether the space was fitted for another recipe file."""
         return is_another_recipe(space.recipe.origin, self.source.recipe.origin)
 
     def _changes(self, space: Space) -> list[str]:
-        return self._changes_in(space, recipes.continued(self.source.recipe, space))
+        return self.changes_in(space, recipes.continued(self.source.recipe, space))
 
-    def _changes_in(self, space: Space, stated: StatedRecipe) -> list[str]:
+    def changes_in(self, space: Space, stated: StatedRecipe) -> list[str]:
+        """The keys in which `stated` asks for another fit than the space's."""
         try:
             return recipes.changes_to(space, stated.resolve())
         except AgheError:
@@ -193,7 +167,7 @@ class SpaceTracker:
             self.source.recipe.resolve()
             return ["its keys"]
 
-    def _beside(
+    def beside(
         self,
         state: WorkspaceState,
         stated: StatedRecipe,
@@ -201,7 +175,13 @@ class SpaceTracker:
         may_retire: bool = False,
         fresh: bool = False,
     ) -> Pipeline:
-        """A pipeline that uses nothing of a space's fit. Where the tables are gone, it has the stored graph."""
+        """A pipeline that uses nothing of a space's fit. Where the tables are gone, it has the stored graph.
+
+        Args:
+            settings: Overrides to lay over the `stated` recipe.
+            may_retire: Whether added rows that the tables have gained are retired in `state`.
+            fresh: Whether to do without an optional table that is gone.
+        """
         recipe = stated.resolve(settings)
         space = state.space
         keys = [space.graph.key if space else None, state.graph]
@@ -230,7 +210,7 @@ class SpaceTracker:
             pipeline.dims = space.dims
         return pipeline
 
-    def _keep(self, stated: StatedRecipe, settings: dict[str, Any], pipeline: Pipeline, plan: Plan) -> Space | None:
+    def keep(self, stated: StatedRecipe, settings: dict[str, Any], pipeline: Pipeline, plan: Plan) -> Space | None:
         """Add a composition to the current space, or start the first with it; unless `settings` had a part in it."""
         if fitted_changes(stated.resolve(), stated.resolve(settings), plan.settings()):
             return None
@@ -244,64 +224,3 @@ class SpaceTracker:
             space.recipe = stated
             state.make_current(space)
         return space
-
-    def _why_new(self, space: Space, names: list[str], dim: int | None, overrides: dict[str, Any]) -> str | None:
-        """Why the space cannot hold what `embed` is asked for, if so."""
-        if self._is_foreign(space):
-            return "the recipe is another one"
-        stated = recipes.for_embedding(self.source.recipe, space, overrides)
-        if changes := self._changes_in(space, stated):
-            return f"{some(changes)} changed"
-        recipe = stated.resolve(space.settings)
-        for name in space.compositions.keys() & names:
-            if dim is not None and dim != width_of(name, space.compositions[name].dim, recipe):
-                return f"{name} has another --dim"
-        for modality in ("text", "image"):
-            model = space.settings.get(f"{modality}.encoder")
-            if not model or not Path(model).expanduser().is_dir():
-                continue
-            if identify(model, None, offline=True).revision != space.settings[f"{modality}.revision"]:
-                return f"the model in {model} changed"
-        return None
-
-    def _embed_in_current(self, names: list[str], dim: int | None, overrides: dict[str, Any]) -> list[Embedding]:
-        with self.workspace.changing() as state:
-            assert state.space
-            stated = recipes.for_embedding(self.source.recipe, state.space, overrides)
-            pipeline = InSpace(self.workspace, self.source, self.runtime, state, stated).follow(refresh=True)
-        asked = self.source.recipe.build_overrides | overrides
-        if kept := [f"{key}={value}" for key, value in stated.overrides.items() if key not in asked]:
-            log.warning("Keeping the space's %s. `aghe embed --fresh` starts from the recipe alone.", some(kept, 9))
-        pipeline.durable = True
-        pipeline.keep = partial(self._keep, stated, {})
-        pipeline.dims = dict.fromkeys(names, dim) | dict(pipeline.dims)
-        embeddings = [pipeline.embedding(name) for name in names]
-        with self.workspace.changing() as state:
-            if state.space and pipeline.space and state.space.id == pipeline.space.id:
-                state.space.default = names[-1]
-                state.space.recipe = stated
-        return embeddings
-
-    def _embed_in_new(
-        self, names: list[str], dim: int | None, overrides: dict[str, Any], fresh: bool
-    ) -> list[Embedding]:
-        """The space becomes current only once it is whole."""
-        stated = self.source.recipe.model_copy(update={"embed_overrides": overrides})
-        with self.workspace.changing() as state:
-            pipeline = self._beside(state, stated, {}, may_retire=True, fresh=fresh)
-        pipeline.durable = True
-        pipeline.image_finder.refresh = True
-        first, *others = [Plan.of(pipeline, name, dim) for name in names]
-        space = new_space(first, stated, state.space)
-        for plan in others:
-            space = with_composition(space, plan)
-        space.default = names[-1]
-        pipeline.space = space
-
-        with self.workspace.changing() as state:
-            # Another command may have fitted the same space meanwhile, and gone on from it.
-            if state.current != space.id:
-                state.make_current(space)
-                state.graph = space.graph.key
-                self.scores(pipeline).show()
-        return [pipeline.embedding(name) for name in names]
