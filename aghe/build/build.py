@@ -17,12 +17,11 @@ def build_graph(tables: Tables) -> Graph:
         table = tables.get(node_spec.table)
         if table is not None:
             nodes[name] = build_nodes(name, node_spec, table, tables)
-    node_specs = {name: tables.recipe.nodes[name] for name in nodes}
 
     edges: dict[str, Edges] = {}
     for name, edge_spec in tables.recipe.edges.items():
         table = tables.get(edge_spec.table)
-        built = None if table is None else build_edges(name, edge_spec, table, nodes, node_specs)
+        built = None if table is None else build_edges(name, table, nodes, tables)
         if built:
             edges[name] = built
         else:

@@ -7,27 +7,32 @@ import numpy as np
 import pyarrow as pa
 
 from aghe.build.content import column_content
+from aghe.build.feedback.judge import with_feedback
+from aghe.build.leaks import label_origins
 from aghe.build.mentions import Mentions, paired, read_mentions
 from aghe.build.nodes import bare_nodes, with_more
-from aghe.build.repeats import find_repeats
+from aghe.build.repeats import may_be_visits, merge_repeats
 from aghe.errors import AgheError
 from aghe.graph.graph import Edges, Nodes
+from aghe.io.tables.prepare import Tables
 from aghe.io.tables.table import Table
 from aghe.recipe.data import EdgeSpec, NodeSpec
+from aghe.recipe.recipe import Recipe
+
+OWN_ROW_SHARE = 0.9  # A table with more nodes of a type than this share of its rows describes those nodes.
 
 
-def build_edges(
-    name: str, spec: EdgeSpec, table: Table, nodes: dict[str, Nodes], node_specs: Mapping[str, NodeSpec]
-) -> Edges:
+def build_edges(name: str, table: Table, nodes: dict[str, Nodes], tables: Tables) -> Edges:
     """The edges that the rows of a table give.
 
     Args:
         name: The relation's name.
-        spec: Its keys in the recipe.
         table: Its table.
         nodes: The nodes so far, by type. New ids are added to it, of types with no table or with `unknown = "add"`.
-        node_specs: The recipe's keys for the types that have a table.
+        tables: The recipe and all its tables.
     """
+    spec = tables.recipe.edges[name]
+    node_specs = {node_type: node for node_type, node in tables.recipe.nodes.items() if tables.get(node.table)}
     source, target = _ends(name, spec, table, node_specs)
     closed_types = {node_type for node_type, node in node_specs.items() if node.unknown == "drop"}
 
@@ -54,11 +59,36 @@ def build_edges(
         damping=spec.damping,
         undirected=spec.undirected,
     )
+    if not len(edges):
+        return edges
+    is_log = spec.feedback.kind != "none" and _is_log(spec, table, edges, tables.recipe)
+    edges = with_feedback(name, spec, table, edges, rows, is_log, label_origins(tables))
     if spec.repeats == "keep":
         return edges
-    repeats = find_repeats(edges)
-    table.notes.count(name, "repeats of an edge merged into it", int(repeats.sum()))
-    return edges.take(np.flatnonzero(~repeats)) if repeats.any() else edges
+    are_visits = is_log and not spec.weight and may_be_visits(edges)
+    return merge_repeats(name, edges, spec.repeats == "count" or (spec.repeats == "auto" and are_visits), table.notes)
+
+
+def _is_log(spec: EdgeSpec, table: Table, edges: Edges, recipe: Recipe) -> bool:
+    """Whether the rows are things that happened between the two ends, and not a description of one of them."""
+    ends = ((spec.source, edges.source), (spec.target, edges.target))
+    node_types = [node_type for node_type, node in recipe.nodes.items() if node.table == spec.table]
+    for end, nodes in ends:
+        if not end.column or (end.type in node_types and _distinct(nodes) > OWN_ROW_SHARE * len(table)):
+            return False
+    if spec.weight or spec.time:
+        return True
+    if any(end.split or len(end.column) > 1 for end, _ in ends):
+        return False
+    if not node_types and sum(edge.table == spec.table for edge in recipe.edges.values()) == 1:
+        return True
+    # A flat log also gives each item its brand. There, one end settles the other.
+    pairs = len(np.unique(edges.pair_codes()))
+    return all(pairs > 1.1 * _distinct(nodes) for _, nodes in ends)
+
+
+def _distinct(nodes: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(nodes)))
 
 
 def _ends(name: str, spec: EdgeSpec, table: Table, node_specs: Mapping[str, NodeSpec]) -> tuple[Mentions, Mentions]:
@@ -96,10 +126,5 @@ def _with_ids(nodes: Nodes | None, ids: pa.Array) -> Nodes:
 
 def _weights(table: Table, column: str, relation: str) -> np.ndarray:
     weights = table.numbers(column, strict=True)
-    negative = weights < 0
-    if negative.any():
-        cause = f"is negative, and a weight cannot be. Filter such rows out, or list it in edges.{relation}.numbers."
-        raise table.refuse(int(negative.argmax()), column, cause)
     table.notes.count(relation, "rows with no weight, which count as the median", int(np.isnan(weights).sum()))
-    table.notes.count(relation, "rows of weight 0, which walks and means pass over", int((weights == 0).sum()))
     return weights

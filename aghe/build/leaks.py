@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from aghe.errors import AgheError
 from aghe.io.tables.prepare import Tables
-from aghe.io.tables.table import Table
+from aghe.io.tables.table import Origin, Table
 from aghe.io.tables.usage import ColumnUse, feature_columns, template_columns
 from aghe.recipe.data import NodeSpec
 
@@ -23,6 +23,16 @@ def refuse_label_leaks(tables: Tables) -> None:
                     f'The label\'s column "{title}" also feeds {use.key}{through}. Scores would then '
                     "see their own answers. Use it as the label or as an input, not both."
                 )
+
+
+def label_origins(tables: Tables) -> set[Origin]:
+    """The file columns that any label is read or cut from."""
+    origins: set[Origin] = set()
+    for node in tables.recipe.nodes.values():
+        table = tables.get(node.table)
+        if table is not None and node.label is not None:
+            origins |= table.column(node.label.column).origins
+    return origins
 
 
 def _images_by_label(node_type: str, node: NodeSpec, label: str, table: Table) -> Iterator[ColumnUse]:

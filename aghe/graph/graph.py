@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aghe.graph.feedback import LIKED, FeedbackRule, settled_feedback
 from aghe.graph.schema import Schema, Step
 
 if TYPE_CHECKING:
@@ -150,6 +151,8 @@ class Edges:
         content: The raw input of each encoder, by name.
         damping: Whether `Graph.adjacency` takes the weights' logarithm: "log", "none" or "auto".
         undirected: Whether an edge also leads back, within one type.
+        feedback: (edges,) int8, what each edge's own row said, or None if all are liked. See `Graph.feedback`.
+        feedback_rule: How the edges of one pair bear on each other.
     """
 
     source_type: str
@@ -161,6 +164,8 @@ class Edges:
     content: Mapping[str, Content] = field(default_factory=dict)
     damping: str = "auto"
     undirected: bool = False
+    feedback: np.ndarray | None = None
+    feedback_rule: FeedbackRule = "events"
 
     def __len__(self) -> int:
         return len(self.source)
@@ -172,6 +177,7 @@ class Edges:
             target=self.target[rows],
             weight=None if self.weight is None else self.weight[rows],
             time=None if self.time is None else self.time[rows],
+            feedback=None if self.feedback is None else self.feedback[rows],
             content={name: part.take(rows) for name, part in self.content.items()},
         )
 
@@ -180,7 +186,10 @@ class Edges:
         return self.source.astype(np.int64) << 32 | self.target
 
     def weights(self) -> np.ndarray:
-        """A weight for every edge: the median where the cell was empty, and 1 where none is stated."""
+        """A weight for every edge: the median where the cell was empty, and 1 where none is stated.
+
+        It may be 0 or less on an edge that is not liked.
+        """
         if self.weight is None or np.isnan(self.weight).all():
             return np.ones(len(self), np.float32)
         gaps = np.isnan(self.weight)
@@ -194,6 +203,9 @@ class Graph:
     nodes: Mapping[str, Nodes]
     edges: Mapping[str, Edges]
     _adjacency: dict[Step, "csr_array"] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _feedback: dict[tuple[str, float | None], np.ndarray] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @cached_property
     def schema(self) -> Schema:
@@ -205,8 +217,25 @@ class Graph:
         kept = {name: self.edges[name].take(np.flatnonzero(~mask)) for name, mask in held_out.items()}
         return Graph(self.nodes, {name: edges for name, edges in {**self.edges, **kept}.items() if len(edges)})
 
+    def feedback(self, relation: str, liked_from: float | None = None) -> np.ndarray:
+        """(edges,) int8: `LIKED`, `SEEN` or `DISLIKED`, given the later ratings, returns and dislikes in this graph.
+
+        Args:
+            relation: Whose edges.
+            liked_from: If given, the least weight that is liked, in place of the rule that the graph was built with.
+        """
+        if (relation, liked_from) not in self._feedback:
+            ends = self.schema.relations
+            siblings = [self.edges[name] for name in ends if name != relation and ends[name] == ends[relation]]
+            self._feedback[relation, liked_from] = settled_feedback(self.edges[relation], siblings, liked_from)
+        return self._feedback[relation, liked_from]
+
+    def liked(self, relation: str, liked_from: float | None = None) -> np.ndarray:
+        """(edges,) Which edges `feedback` finds liked. Only they teach taste."""
+        return self.feedback(relation, liked_from) == LIKED
+
     def adjacency(self, step: Step) -> "csr_array":
-        """The step's weights, start nodes by end nodes: repeats summed, heavy tails damped, mean 1."""
+        """The weights of the liked edges, start nodes by end nodes: repeats summed, heavy tails damped, mean 1."""
         if step not in self._adjacency:
             if step.backwards:
                 self._adjacency[step] = self.adjacency(step.reversed()).T.tocsr()
@@ -219,7 +248,8 @@ class Graph:
 
         edges = self.edges[relation]
         shape = (len(self.nodes[edges.source_type]), len(self.nodes[edges.target_type]))
-        matrix = csr_array((edges.weights().astype(np.float64), (edges.source, edges.target)), shape=shape)
+        weights = edges.weights().astype(np.float64) * self.liked(relation)
+        matrix = csr_array((weights, (edges.source, edges.target)), shape=shape)
         if edges.undirected:
             matrix = matrix.maximum(matrix.T).tocsr()
         matrix.eliminate_zeros()
@@ -234,15 +264,18 @@ class Graph:
     def isolated(self, node_type: str) -> np.ndarray:
         """Which nodes have no edge at all."""
         alone = np.ones(len(self.nodes[node_type]), bool)
-        for step in self.schema.steps_from(node_type):
-            alone[self.leaving(step)[0]] = False
+        for edges in self.edges.values():
+            if edges.source_type == node_type:
+                alone[edges.source] = False
+            if edges.target_type == node_type:
+                alone[edges.target] = False
         return alone
 
     def leaving(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
-        """The node at which each edge starts under this step, and that edge's row."""
+        """The node at which each liked edge starts under this step, and that edge's row."""
         edges = self.edges[step.relation]
-        rows = np.arange(len(edges), dtype=np.int32)
+        rows = np.flatnonzero(self.liked(step.relation)).astype(np.int32)
         if step.undirected:
-            return np.concatenate([edges.source, edges.target]), np.tile(rows, 2)
+            return np.concatenate([edges.source[rows], edges.target[rows]]), np.tile(rows, 2)
         starts = edges.target if step.backwards else edges.source
-        return starts, rows
+        return starts[rows], rows

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from aghe.graph.feedback import FeedbackRule
 from aghe.graph.graph import Modality
 
 
@@ -29,6 +30,7 @@ class EdgesOutline(BaseModel):
     target: str
     damping: str
     undirected: bool
+    feedback_rule: FeedbackRule = "events"
     digest: str
     content: dict[str, ContentOutline]
 
@@ -41,5 +43,8 @@ class Outline(BaseModel):
     def structure(self) -> list[Any]:
         """All that walks and means depend on."""
         counts = {name: nodes.count for name, nodes in self.nodes.items()}
-        relations = {name: edges.model_dump(exclude={"count", "content"}) for name, edges in self.edges.items()}
+        relations = {
+            name: edges.model_dump(exclude={"count", "content"}, exclude_defaults=True)
+            for name, edges in self.edges.items()
+        }
         return [counts, relations]

@@ -156,6 +156,33 @@ class End(Strict):
         return given
 
 
+class FeedbackSpec(Strict):
+    """Which rows of a relation are liked, merely seen or disliked. `column` is the weight unless stated."""
+
+    kind: Literal["auto", "none", "seen", "disliked", "rating", "vote", "amount"] = "auto"
+    column: str | None = None
+    liked_from: float | None = None
+    disliked_below: float | None = None
+    liked: Texts = []
+    seen: Texts = []
+    disliked: Texts = []
+    order: Texts = []
+
+    def words(self) -> list[str]:
+        return [*self.liked, *self.seen, *self.disliked, *self.order]
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        has_threshold = self.liked_from is not None or self.disliked_below is not None
+        if self.words() and (has_threshold or self.kind != "auto"):
+            raise ValueError('give either lists of words, or a "kind" and thresholds.')
+        if has_threshold and self.kind not in ("auto", "rating"):
+            raise ValueError('"liked_from" and "disliked_below" are for the kind "rating".')
+        if self.liked_from is not None and self.disliked_below is not None and self.disliked_below > self.liked_from:
+            raise ValueError('"disliked_below" cannot be above "liked_from".')
+        return self
+
+
 class EdgeSpec(ContentSpec):
     table: str
     source: End
@@ -164,7 +191,8 @@ class EdgeSpec(ContentSpec):
     time: str | None = None
     damping: Literal["auto", "log", "none"] = "auto"
     undirected: bool = False
-    repeats: Literal["merge", "keep"] = "merge"
+    repeats: Literal["auto", "count", "merge", "keep"] = "auto"
+    feedback: Annotated[FeedbackSpec, short_for("kind")] = Field(default_factory=FeedbackSpec)
 
 
 class ImportSpec(Strict):

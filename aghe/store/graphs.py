@@ -73,6 +73,7 @@ def _save_edges(edges: Edges, folder: Path) -> EdgesOutline:
         target=edges.target_type,
         damping=edges.damping,
         undirected=edges.undirected,
+        feedback_rule=edges.feedback_rule,
         digest=_write(links_table(edges), folder / "links.parquet"),
         content=_save_content(edges.content, folder),
     )
@@ -107,6 +108,7 @@ def _load_edges(outline: EdgesOutline, folder: Path) -> Edges:
         content=_load_content(outline.content, folder),
         damping=outline.damping,
         undirected=outline.undirected,
+        feedback_rule=outline.feedback_rule,
         **_read_arrays(folder / "links.parquet"),
     )
 
@@ -151,7 +153,9 @@ def graph_tables(graph: Graph) -> Iterator[pa.Table]:
 
 
 def links_table(edges: Edges) -> pa.Table:
-    return _filled(source=edges.source, target=edges.target, weight=edges.weight, time=edges.time)
+    return _filled(
+        source=edges.source, target=edges.target, weight=edges.weight, time=edges.time, feedback=edges.feedback
+    )
 
 
 def table_digest(tables: Iterable[pa.Table]) -> str:

@@ -112,7 +112,7 @@ def test_several_labels():
 def test_bad_edges_are_refused(old, new, message):
     views = FILES["views.csv"].replace(old, new).replace(",b,", ",b," if message else ",B,")
     with pytest.raises(AgheError, match=message or "Ids are compared as text"):
-        build(FILMS, FILES | {"views.csv": views})
+        build(FILMS.replace('time = "time"', 'time = "time"\nfeedback = "none"'), FILES | {"views.csv": views})
 
 
 LEAKS = {

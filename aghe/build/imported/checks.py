@@ -68,7 +68,7 @@ def _check_edges(graph: Graph, name: str, edges: Edges) -> None:
     odd = {*sizes, *(len(part.columns) for part in edges.content.values())} - {len(edges)}
     if odd:
         raise AgheError(f"{name} has {len(edges):,} edges, but weights, times or features for {odd.pop():,}.")
-    if edges.weight is not None and (edges.weight < 0).any():
+    if edges.weight is not None and (edges.weight[graph.liked(name)] < 0).any():
         raise AgheError(f"{name} has negative weights, and a weight cannot be negative.")
 
 

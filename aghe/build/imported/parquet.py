@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from aghe.errors import AgheError
+from aghe.graph.feedback import FEEDBACK_NAMES
 from aghe.graph.graph import SPLITS, Content, Edges, Graph, Labels, Nodes, is_list, positions_in
 from aghe.io.files import read_json
 from aghe.io.tables.text import TEXT, explode
@@ -31,6 +32,10 @@ def read_parquet(folder: Path) -> Graph:
 def _edges(links: pa.Table, about: dict[str, Any], nodes: dict[str, Nodes]) -> Edges:
     weight = links["weight"].to_numpy()
     time = links["time"].to_numpy()
+    feedback = None
+    if "feedback" in links.column_names and links["feedback"].type in (pa.string(), TEXT):
+        numbers = positions_in(pa.array(FEEDBACK_NAMES), links["feedback"].cast(pa.string()))
+        feedback = (numbers - 1).astype(np.int8) if (numbers >= 0).all() else None
     return Edges(
         source_type=about["source"],
         target_type=about["target"],
@@ -39,6 +44,7 @@ def _edges(links: pa.Table, about: dict[str, Any], nodes: dict[str, Nodes]) -> E
         weight=None if (weight == 1).all() else weight,
         time=None if np.isnan(time).all() else time,
         undirected=about["undirected"],
+        feedback=feedback,
     )
 
 

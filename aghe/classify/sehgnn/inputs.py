@@ -127,18 +127,21 @@ def with_self_loops(graph: Graph) -> Graph:
     relations = dict(graph.edges)
     for name, edges in graph.edges.items():
         if edges.source_type == edges.target_type:
-            relations[name] = _with_loops(edges, len(graph.nodes[edges.source_type]))
+            liked = edges.take(np.flatnonzero(graph.liked(name)))
+            relations[name] = _with_loops(liked, len(graph.nodes[edges.source_type]))
     return Graph(graph.nodes, relations)
 
 
 def _with_loops(edges: Edges, nodes: int) -> Edges:
     loops = np.arange(nodes, dtype=np.int32)
     weight = None
-    if edges.weight is not None:
+    if edges.weight is not None and len(edges):
         weight = np.append(edges.weights(), np.full(nodes, np.median(edges.weights())))
     source = np.append(edges.source, loops)
     target = np.append(edges.target, loops)
-    return replace(edges, source=source, target=target, weight=weight, time=None, content={})
+    return replace(
+        edges, source=source, target=target, weight=weight, time=None, content={}, feedback=None, feedback_rule="events"
+    )
 
 
 def _all_present(values: np.ndarray) -> MaskedMatrix:

@@ -1,7 +1,7 @@
 """Which added rows stand. The table wins: a row that it has too is left out whole."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from aghe.errors import AgheError, counted, some
 from aghe.graph.graph import positions_in
 from aghe.io.tables.additions import Addition
-from aghe.io.tables.notes import Notes
 from aghe.io.tables.table import Table
 from aghe.io.tables.text import flags
 from aghe.recipe.data import EdgeSpec
@@ -117,7 +116,7 @@ class AddedRows:
 
     def _comparable(self, table: Table, title: str, positions: np.ndarray) -> pa.Array:
         """A column's cells, less the differences between formats: 12.50 is 12.5, and a time is its seconds."""
-        quiet = replace(table, columns={title: table.column(title)}, notes=Notes())
+        quiet = table.only(title)
         times = [edge.time for edge in self.recipe.edges.values() if edge.table == self.name and edge.time]
         if any(quiet.find(time) for time in times):
             return pa.array(quiet.seconds(title)[positions], from_pandas=True)

@@ -84,6 +84,10 @@ class Table:
         named_by = f" ({key})" if key else ""
         raise AgheError(f'{self.file} has no column "{name}"{named_by}. {advice}')
 
+    def only(self, name: str) -> "Table":
+        """A table of one column, to try a reading on. What that would note is not kept."""
+        return replace(self, columns={name: self.column(name)}, notes=Notes())
+
     def take(self, positions: np.ndarray) -> "Table":
         columns = {name: replace(column, cells=column.cells.take(positions)) for name, column in self.columns.items()}
         return replace(self, columns=columns, rows=self.rows[positions])
