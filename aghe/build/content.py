@@ -8,20 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aghe.graph.graph import Content, positions_in
+from aghe.graph.graph import Content, positions_of_ids
 from aghe.io.images.references import is_url
 from aghe.io.tables.table import Table
-from aghe.io.tables.text import (
-    MISSING_WORDS,
-    TEXT,
-    as_text,
-    flags,
-    map_distinct,
-    regroup,
-    strip_markup,
-    value_key,
-    written_lists,
-)
+from aghe.io.tables.text import TEXT, as_text, flags, map_distinct, regroup, strip_markup, value_key
 from aghe.io.tables.usage import template_parts
 from aghe.recipe.data import ContentSpec, NodeSpec, SubgraphSpec
 
@@ -42,7 +32,7 @@ def column_content(table: Table, spec: ContentSpec) -> dict[str, Content]:
 
     categories = {}
     for category in spec.categories:
-        rows, items = table.items(category.column, category.split, MISSING_WORDS)
+        rows, items = table.items(category.column, category.split, table.missing_words)
         categories[category.column] = regroup(rows, map_distinct(items, value_key), len(table))
     if categories:
         content["categories"] = Content("categories", pa.table(categories))
@@ -51,8 +41,7 @@ def column_content(table: Table, spec: ContentSpec) -> dict[str, Content]:
 
 def _passage(table: Table, columns: list[str]) -> pa.Array:
     def text(name: str) -> pa.Array:
-        lists = written_lists(table.column(name).cells)
-        return strip_markup(table.text(name) if lists is None else as_text(lists))
+        return strip_markup(as_text(table.cells(name), table.spec.missing))
 
     def join(left: pa.Array, right: pa.Array) -> pa.Array:
         return pc.coalesce(pc.binary_join_element_wise(left, right, pa.scalar(". ", TEXT)), left, right)
@@ -76,7 +65,7 @@ def _filled(template: str, table: Table, split: str | None) -> list[list[str]]:
     for fixed, column in template_parts(template):
         pieces.append([[fixed]] * len(table))
         if column:
-            rows, cells = table.items(column, split, MISSING_WORDS)
+            rows, cells = table.items(column, split, table.missing_words)
             if is_url(template):
                 cells = map_distinct(cells, quote)
             pieces.append(regroup(rows, cells, len(table)).to_pylist())
@@ -85,7 +74,7 @@ def _filled(template: str, table: Table, split: str | None) -> list[list[str]]:
 
 def subgraph_content(table: Table, spec: SubgraphSpec, ids: pa.Array) -> Content:
     """The edges in `table` of the small graph that each of `ids` owns, as two lists of names."""
-    owners = positions_in(ids, table.text(str(spec.owner)))
+    owners = positions_of_ids(ids, table.text(str(spec.owner)))
     ends = {"source": table.text(str(spec.source)), "target": table.text(str(spec.target))}
     usable = (owners >= 0) & flags(ends["source"].is_valid()) & flags(ends["target"].is_valid())
     table.notes.count(table.file, "subgraph edges dropped for an unknown owner or an empty end", int((~usable).sum()))

@@ -9,10 +9,10 @@ import pyarrow as pa
 from aghe.build.content import column_content
 from aghe.build.feedback.judge import with_feedback
 from aghe.build.leaks import label_origins
-from aghe.build.mentions import Mentions, paired, read_mentions
+from aghe.build.mentions import Mentions, paired, read_mentions, without_missing_words
 from aghe.build.nodes import bare_nodes, with_more
 from aghe.build.repeats import may_be_visits, merge_repeats
-from aghe.errors import AgheError
+from aghe.build.unknown_ids import known_mentions, padded
 from aghe.graph.graph import Edges, Nodes
 from aghe.io.tables.prepare import Tables
 from aghe.io.tables.table import Table
@@ -33,12 +33,12 @@ def build_edges(name: str, table: Table, nodes: dict[str, Nodes], tables: Tables
     """
     spec = tables.recipe.edges[name]
     node_specs = {node_type: node for node_type, node in tables.recipe.nodes.items() if tables.get(node.table)}
-    source, target = _ends(name, spec, table, node_specs)
+    source, target = _ends(name, spec, table, nodes, node_specs)
     closed_types = {node_type for node_type, node in node_specs.items() if node.unknown == "drop"}
 
     for side, end in enumerate((spec.source, spec.target)):
         if end.type in closed_types:
-            known = _known(name, table, (source, target)[side], end.type, nodes[end.type])
+            known = known_mentions(name, table, (source, target)[side], end.type, nodes[end.type])
             if not known.all():
                 source, target = source.take(known), target.take(known)
     for end, mentions in ((spec.source, source), (spec.target, target)):
@@ -91,30 +91,22 @@ def _distinct(nodes: np.ndarray) -> int:
     return int(np.count_nonzero(np.bincount(nodes)))
 
 
-def _ends(name: str, spec: EdgeSpec, table: Table, node_specs: Mapping[str, NodeSpec]) -> tuple[Mentions, Mentions]:
+def _ends(
+    name: str, spec: EdgeSpec, table: Table, nodes: Mapping[str, Nodes], node_specs: Mapping[str, NodeSpec]
+) -> tuple[Mentions, Mentions]:
     """The source and the target of each edge."""
+    ends = (spec.source, spec.target)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        sources = pool.submit(read_mentions, table, spec.source, node_specs.get(spec.source.type))
-        targets = pool.submit(read_mentions, table, spec.target, node_specs.get(spec.target.type))
-    source, target = paired(sources.result(), targets.result(), len(table))
+        found = list(pool.map(lambda end: read_mentions(table, end, node_specs.get(end.type)), ends))
+    for side, end in enumerate(ends):
+        if end.type not in node_specs:
+            found[side] = without_missing_words(name, table, found[side], may_be_users=side == 0 and not end.split)
+        elif node_specs[end.type].pad_ids:
+            found[side] = padded(found[side], nodes[end.type])
+    source, target = paired(found[0], found[1], len(table))
     edges_of_row = np.bincount(source.rows, minlength=len(table))
     table.notes.count(name, "rows with an empty end, which give no edge", int((edges_of_row == 0).sum()))
     return source, target
-
-
-def _known(relation: str, table: Table, mentions: Mentions, node_type: str, nodes: Nodes) -> np.ndarray:
-    """(mentions,) Which name one of the nodes. The others are counted in the notes."""
-    known = (nodes.rows_of(mentions.ids) >= 0)[mentions.codes]
-    if known.all():
-        return known
-    examples = mentions.ids.take(np.unique(mentions.codes[~known])[:3]).to_pylist()
-    if not known.any():
-        raise AgheError(
-            f'No id in {table.file} (such as "{examples[0]}") is an id of {node_type} (such as '
-            f'"{nodes.ids[0]}"), so edges.{relation} would be empty. Ids are compared as text.'
-        )
-    table.notes.count(relation, f"edges dropped for an unknown {node_type}", int((~known).sum()), examples)
-    return known
 
 
 def _with_ids(nodes: Nodes | None, ids: pa.Array) -> Nodes:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from aghe.errors import AgheError, some
 from aghe.graph.graph import SPLITS, Labels
 from aghe.io.tables.table import Table
-from aghe.io.tables.text import MISSING_WORDS, map_distinct, value_key
+from aghe.io.tables.text import map_distinct, value_key
 from aghe.recipe.data import LabelSpec
 
 _SPLIT_WORDS = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation", "testing": "test"}
@@ -37,7 +37,7 @@ def read_labels(table: Table, spec: LabelSpec) -> Labels:
 
 def _class_mentions(table: Table, spec: LabelSpec) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """The row and the class number of each item that is a class, and the names of the classes."""
-    missing = [word for word in MISSING_WORDS if word not in (spec.classes or [])]
+    missing = [word for word in table.missing_words if word not in (spec.classes or [])]
     rows, items = table.items(spec.column, spec.split, missing)
     cells = items.to_pylist()
     if spec.classes is None and "NA" in cells:

@@ -1,13 +1,16 @@
 """Which ids the rows of a table name, and the pairs of them that become edges."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from aghe.graph.graph import is_list
+from aghe.graph.ids import distinct_ids
 from aghe.io.tables.table import Table
-from aghe.io.tables.text import MISSING_WORDS, TEXT, explode
+from aghe.io.tables.text import TEXT, explode, flags
 from aghe.recipe.data import End, NodeSpec
 
 
@@ -29,19 +32,43 @@ class Mentions:
         return Mentions(self.rows[mentions], self.codes[mentions], self.ids)
 
     def used_ids(self) -> pa.Array:
-        return self.ids.filter(np.bincount(self.codes, minlength=len(self.ids)) > 0).unique()
+        """Each id that is mentioned, once."""
+        return distinct_ids(self.ids.filter(np.bincount(self.codes, minlength=len(self.ids)) > 0))[0]
 
 
 def read_mentions(table: Table, end: End, node: NodeSpec | None) -> Mentions:
     """The ids in the columns of `end`, or else each row's own. `node` is None for a type with no table."""
-    missing = list(table.spec.missing)
-    if node is None:
-        missing += MISSING_WORDS
-    columns = [table.column(name).cells for name in end.column]
+    columns = [table.cells(name) for name in end.column]
     if node and not columns:
         columns = [table.row_ids(node.id)]
-    found = [_column_mentions(cells, end.split, missing) for cells in columns]
+    found = [_column_mentions(cells, end.split, table.spec.missing) for cells in columns]
     return found[0] if len(found) == 1 else _interleaved(found)
+
+
+def without_missing_words(relation: str, table: Table, mentions: Mentions, may_be_users: bool) -> Mentions:
+    """The mentions of a type with no table, less those such as "N/A", which are noted.
+
+    Where the ids `may_be_users` and are handles, as "nan" and "null" can be, those two are kept.
+    """
+    is_word = flags(pc.is_in(mentions.ids, pa.array(table.missing_words, TEXT)))  # (ids,)
+    if is_word.any() and may_be_users:
+        is_word = is_word & ~_are_handles(mentions, is_word)
+    if not is_word.any():
+        return mentions
+    dropped = is_word[mentions.codes]
+    words = json.dumps(mentions.ids.filter(is_word).unique().to_pylist())
+    remedy = f"if that is an id, set not_missing = {words} for the table"
+    table.notes.count(relation, f"cells with {words[1:-1]}, taken as empty ({remedy})", int(dropped.sum()))
+    return mentions.take(~dropped)
+
+
+def _are_handles(mentions: Mentions, is_word: np.ndarray) -> np.ndarray:
+    """(ids,) Lower-case words among others like them, and no busier than the busiest of those."""
+    lower_case = flags(pc.match_substring_regex(mentions.ids, r"^[a-z][a-z_.]*$"))
+    if is_word.all() or lower_case[~is_word].mean() < 0.5:
+        return np.zeros(len(is_word), bool)
+    counts = np.bincount(mentions.codes, minlength=len(is_word))
+    return lower_case & (counts <= counts[~is_word].max())
 
 
 def _column_mentions(cells: pa.Array, split: str | None, missing: list[str]) -> Mentions:

@@ -11,6 +11,7 @@ from aghe.build.labels import read_given_split, read_labels
 from aghe.build.vectors import vector_content
 from aghe.errors import AgheError
 from aghe.graph.graph import Content, Labels, Nodes, is_list
+from aghe.graph.ids import distinct_ids
 from aghe.io.tables.prepare import Tables
 from aghe.io.tables.table import Table
 from aghe.io.tables.text import TEXT, flags, strip_markup
@@ -63,9 +64,7 @@ def _content(name: str, spec: NodeSpec, table: Table, ids: pa.Array, tables: Tab
 
 def _one_row_for_each_id(table: Table, spec: NodeSpec, name: str) -> tuple[Table, pa.Array]:
     """Rows with one id become one node. Each column takes the first of their cells that is filled."""
-    encoded = table.row_ids(spec.id).dictionary_encode()
-    ids = encoded.dictionary
-    codes = encoded.indices.fill_null(-1).to_numpy()
+    ids, codes = distinct_ids(table.row_ids(spec.id))
     if not len(ids):
         raise AgheError(f'{table.file}: the id column "{spec.id}" is empty (nodes.{name}.id).')
     if len(ids) == len(table):
@@ -90,7 +89,7 @@ def _one_row_for_each_id(table: Table, spec: NodeSpec, name: str) -> tuple[Table
         columns[title] = replace(column, cells=cells.take(first_rows(filled)))
     result = replace(table, columns=columns, rows=table.rows[first_rows(codes >= 0).to_numpy()])
     if spec.label:
-        kept = result.text(spec.label.column).take(encoded.indices)
+        kept = result.text(spec.label.column).take(pa.array(codes, mask=codes < 0))
         differing = flags(pc.not_equal(pc.utf8_lower(kept), pc.utf8_lower(table.text(spec.label.column))))
         table.notes.count(name, "merged rows whose label differs from the first, which is kept", int(differing.sum()))
     return result, ids

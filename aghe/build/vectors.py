@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from aghe.build.content import vector_lists
 from aghe.errors import AgheError
-from aghe.graph.graph import Content, is_list, positions_in
+from aghe.graph.graph import Content, is_list, positions_of_ids
 from aghe.io.tables.formats import read_lines
 from aghe.io.tables.table import Table
 from aghe.io.tables.text import TEXT, as_text, map_distinct
@@ -57,7 +57,7 @@ def _file_vectors(table: Table, spec: VectorSpec, ids: pa.Array, folder: Path) -
         raise AgheError(
             f"{path} has the shape {matrix.shape}, and {ids_path} has {len(lines):,} ids, one for each row."
         )
-    rows = positions_in(as_text(pa.array(lines, TEXT)), ids)
+    rows = positions_of_ids(as_text(pa.array(lines, TEXT)), ids)
     if (rows < 0).all():
         raise AgheError(f'No id in {ids_path} (such as "{lines[0]}") is an id in {table.file} (such as "{ids[0]}").')
     table.notes.count(path, "vectors left out, as their id is unknown or repeated", len(lines) - int((rows >= 0).sum()))

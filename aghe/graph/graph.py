@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aghe.graph.feedback import LIKED, FeedbackRule, settled_feedback
+from aghe.graph.ids import id_keys
 from aghe.graph.schema import Schema, Step
 
 if TYPE_CHECKING:
@@ -112,7 +113,7 @@ class Nodes:
 
     def rows_of(self, ids: pa.Array) -> np.ndarray:
         """(ids,) The row of each id, or -1."""
-        return positions_in(self.ids, ids)
+        return positions_of_ids(self.ids, ids)
 
     def words(self, rows: np.ndarray | None = None) -> list[str]:
         """Each node's text and categories as one string."""
@@ -133,8 +134,17 @@ def _as_words(cell: str | list[str]) -> str:
 
 
 def positions_in(known: pa.Array, wanted: pa.Array) -> np.ndarray:
-    """Where each wanted value first stands in `known`, or -1."""
+    """(wanted,) Where each wanted value first stands in `known`, or -1."""
     return pc.index_in(wanted, value_set=known, skip_nulls=True).fill_null(-1).to_numpy().copy()
+
+
+def positions_of_ids(known: pa.Array, wanted: pa.Array) -> np.ndarray:
+    """As `positions_in`, but an id that is not there as it is spelled may be there in another spelling."""
+    positions = positions_in(known, wanted)
+    lacking = np.flatnonzero(positions < 0)
+    if len(lacking):
+        positions[lacking] = positions_in(id_keys(known), id_keys(wanted.take(lacking)))
+    return positions
 
 
 @dataclass(frozen=True)

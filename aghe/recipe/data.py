@@ -57,10 +57,12 @@ class TableSpec(Strict):
     header: Annotated[int, Field(ge=1)] | None = None
     columns: Columns | None = None
     short_rows: Literal["refuse", "pad"] = "refuse"
+    bad_rows: Literal["refuse", "skip"] = "refuse"
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     missing: Texts = []
+    not_missing: Texts = []
     derive: dict[str, Derived] = {}
     join: Annotated[list[Join], BeforeValidator(listed)] = []
     keep: Annotated[list[Annotated[Filter, short_for("column")]], BeforeValidator(listed)] = []
@@ -134,6 +136,7 @@ class NodeSpec(ContentSpec):
     group: str | None = None
     given_split: str | None = None
     unknown: Literal["drop", "add"] = "drop"
+    pad_ids: bool = False
     label: Annotated[LabelSpec, short_for("column")] | None = None
     image: Columns = []
     image_split: Separator | None = None

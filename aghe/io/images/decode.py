@@ -22,7 +22,7 @@ def open_rgb(path: Path | bytes, at_least: int = 512) -> Image.Image:
     """A large JPEG is decoded at a fraction of its size, no smaller than `at_least` pixels a side."""
     try:
         with Image.open(io.BytesIO(path) if isinstance(path, bytes) else path, formats=FORMATS) as file:
-            if file.width * file.height > MAX_PIXELS and file.format not in ("JPEG", "MPO"):
+            if file.width * file.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             file.draft(None, (at_least, at_least))
             image = ImageOps.exif_transpose(file)

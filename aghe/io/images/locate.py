@@ -1,6 +1,7 @@
 """From each node's image references to files that can be encoded, and the reason for each that cannot."""
 
 import os
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -106,12 +107,13 @@ def files_by_row(rows: pa.Table) -> tuple[list[str], list[Path], np.ndarray]:
 
 def _decoding_faults(paths: Mapping[str, str], runtime: Runtime) -> dict[str, str]:
     """Why each bad file cannot be decoded, by digest. A file is tried once, ever."""
-    cache = Cache("image-faults")
+    cache = Cache("image-faults-2")
     known = cache.get(list(paths))
     untried = [digest for digest in paths if digest not in known and Path(paths[digest]).exists()]
     if untried:
+        quietly = warnings.catch_warnings(action="ignore")  # Pillow warns of what is then named as a fault.
         progress = runtime.progress("Checking images", len(untried), "images")
-        with ThreadPoolExecutor(runtime.threads) as pool, progress as bar:
+        with quietly, ThreadPoolExecutor(runtime.threads) as pool, progress as bar:
             for start in range(0, len(untried), CHECK_BATCH):
                 batch = untried[start : start + CHECK_BATCH]
                 causes = pool.map(_decoding_fault, [paths[digest] for digest in batch])

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from aghe.errors import AgheError, counted, some
 from aghe.graph.graph import positions_in
+from aghe.graph.ids import id_keys
 from aghe.io.tables.additions import Addition
 from aghe.io.tables.table import Table
 from aghe.io.tables.text import flags
@@ -33,7 +34,7 @@ class AddedRows:
         node_type = self._row_type(table)
         id_column = self.recipe.nodes[node_type].id if node_type else None
         own = np.flatnonzero(table.rows < table.parts[-len(self.given_columns)].start)
-        ids = table.text(id_column) if id_column else None
+        ids = id_keys(table.text(id_column)) if id_column else None
         keep = np.ones(len(table), bool)
         superseded = {}
         for addition, positions, rows in self._each(table):

@@ -2,21 +2,20 @@
 
 import codecs
 import gzip
-import logging
 import zlib
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import charset_normalizer
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from aghe.errors import AgheError
 from aghe.io.tables import limits
 from aghe.io.tables.delimited import read_delimited
 from aghe.io.tables.excel import open_workbook, read_excel, visible_sheets
 from aghe.io.tables.limits import MAX_GZIP_RATIO, check_unpacked_size
+from aghe.io.tables.parquet import read_parquet
 from aghe.io.tables.records import read_records
 from aghe.io.tables.sheet import Sheet, from_arrow, mixed_column
 from aghe.recipe.data import TableSpec
@@ -28,10 +27,12 @@ PARQUET = (".parquet", ".pq")
 EXCEL = (".xlsx", ".xlsm")
 JSON = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (*PARQUET, *EXCEL, *JSON, ".csv", ".tsv", ".txt", ".dat", ".tab", ".psv")
-# Look-alike code pages cannot be told apart from a few names, so any other must be stated.
-FOUND_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le"]
-
-log = logging.getLogger(__name__)
+# What Windows and spreadsheets save in. The other Latin code pages are left out: with them, chardet takes a long
+# Western table with few accents for Czech or Latvian.
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
+)
 
 
 def format_suffix(path: Path) -> str:
@@ -52,24 +53,19 @@ def read_file(path: Path, spec: TableSpec, expected: Collection[str]) -> Sheet:
         raise AgheError(f"{path.name}: {suffix} files are not read. Give it as .xlsx or .csv.")
     data = _read_bytes(path)
     if suffix in PARQUET:
-        return _read_parquet(data, path.name)
+        return read_parquet(data, path.name)
     if suffix in EXCEL:
         return read_excel(data, spec, expected, path.name)
-    data = decode(data, spec.encoding, path.name)
+    encoding = spec.encoding or detect_encoding(data)
+    text = as_utf8(data, encoding, path.name)
     if suffix in JSON:
-        return read_records(data.decode(), path.name)
-    columns, layout, separator = read_delimited(data, spec, expected, path.name)
-    return Sheet(layout.names, columns, layout.data_start + 1, separator, layout.has_header)
-
-
-def _read_parquet(data: bytes, name: str) -> Sheet:
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        check_unpacked_size(sum(group.total_byte_size for group in groups), name)
-        return from_arrow(file.read())
-    except (OSError, pa.ArrowException) as error:
-        raise AgheError(f"{name} cannot be read as Parquet: {error}") from None
+        sheet = read_records(text.decode(), path.name)
+    else:
+        try:
+            sheet = read_delimited(text, spec, expected, path.name)
+        except pa.ArrowInvalid:  # What is left for pyarrow to refuse is a row longer than its blocks.
+            raise AgheError(f"{path.name} has a cell longer than {limits.MAX_CELL_CHARACTERS:,} characters.") from None
+    return sheet if _is_utf8(encoding) else replace(sheet, encoding=encoding)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -92,27 +88,33 @@ def _read_gzip(path: Path) -> bytes:
         return file.read()
 
 
-def decode(data: bytes, encoding: str | None, file: str) -> bytes:
+def detect_encoding(data: bytes) -> str:
+    import chardet
+
+    return (
+        chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS, compat_names=False)["encoding"]
+        or "utf-8"
+    )
+
+
+def as_utf8(data: bytes, encoding: str, file: str) -> bytes:
     """The same text as UTF-8, with no byte-order mark."""
     try:
-        if encoding:
-            return data.decode(encoding).removeprefix("\ufeff").encode()
-    except (LookupError, UnicodeDecodeError) as error:
-        raise AgheError(f"{file} cannot be read as {encoding}: {error}.") from None
-    # The library's own ranking reads a UTF-8 "€5" as Windows-1252, so its matches are taken in our order.
-    matches = charset_normalizer.from_bytes(data, cp_isolation=FOUND_ENCODINGS, threshold=1, preemptive_behaviour=False)
-    text = min(matches, key=lambda match: FOUND_ENCODINGS.index(match.encoding), default=None)
-    if text is None:
-        raise AgheError(
-            f'{file} is not UTF-8, UTF-16 or Windows-1252 text. State its encoding, as encoding = "cp1251".'
-        )
-    if text.encoding == "cp1252":
-        log.warning("%s is not UTF-8, and is read as Windows-1252. The table's encoding key can name another.", file)
-    return (data if text.encoding == "utf_8" else str(text).encode()).removeprefix(codecs.BOM_UTF8)
+        if _is_utf8(encoding) and data.isascii():
+            return data
+        return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+    except (LookupError, UnicodeError) as error:
+        advice = 'State its encoding, as encoding = "cp1250".'
+        raise AgheError(f"{file} cannot be read as {encoding}: {error}. {advice}") from None
+
+
+def _is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
 
 
 def read_lines(path: Path) -> list[str]:
-    return decode(_read_bytes(path), None, path.name).decode().strip().splitlines()
+    data = _read_bytes(path)
+    return as_utf8(data, detect_encoding(data), path.name).decode().strip().splitlines()
 
 
 def read_frame(frame: "pd.DataFrame") -> Sheet:

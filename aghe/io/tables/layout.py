@@ -56,7 +56,7 @@ def _first_full_row(rows: Rows) -> int:
     width = Counter(len(row) for row in rows if filled_cells(row) > most / 2).most_common(1)[0][0]
     last_used = max(index for row in rows for index, cell in enumerate(row[:width]) if cell.strip())
     for index, row in enumerate(rows[:-1]):
-        reaches_the_end = len(row) >= width and bool(row[last_used].strip())
+        reaches_the_end = len(row) > last_used and bool(row[last_used].strip())
         if reaches_the_end and filled[index] >= most / 2 and (filled[index + 1] or filled[index] == most):
             return index
     return filled.index(most)

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from aghe.errors import AgheError, some
+from aghe.errors import AgheError, counted, some
 from aghe.io.tables.formats import SUFFIXES, format_suffix, read_file
 from aghe.io.tables.limits import MAX_CELL_CHARACTERS
 from aghe.io.tables.notes import Notes
@@ -47,12 +48,14 @@ def files_table(files: Sequence[Path], name: str, spec: TableSpec, expected: Col
     """As `load_table`, but the table may have no rows."""
     sheets = [read_file(file, spec, expected) for file in files]
     _check_columns(files, sheets)
+    for file, sheet in zip(files, sheets, strict=True):
+        _report_bad_rows(file.name, sheet, spec, notes)
     starts = accumulate((sheet.row_count for sheet in sheets[:-1]), initial=0)
     parts = [Part(file.name, start, sheet.first_row) for file, start, sheet in zip(files, starts, sheets, strict=True)]
     sheet = stack(sheets)
     columns = _named_columns(sheet, name, str(files[0].resolve()), expected)
-    table = Table(name, columns, np.arange(sheet.row_count), parts, spec, notes, sheet.separator, sheet.has_header)
-    return _data_rows(table)
+    table = Table(name, columns, np.arange(sheet.row_count), parts, spec, notes)
+    return _data_rows(replace(table, separator=sheet.separator, has_header=sheet.has_header, encoding=sheet.encoding))
 
 
 def frame_table(sheet: Sheet, name: str, spec: TableSpec, expected: Collection[str], notes: Notes) -> Table:
@@ -70,6 +73,17 @@ def _check_columns(files: Sequence[Path], sheets: Sequence[Sheet]) -> None:
         # A JSON record leaves out what is empty, but a part with another header is another table.
         if differing and sheet.separator:
             raise AgheError(f"{file.name} and {files[0].name} differ in their columns: {some(sorted(differing))}.")
+
+
+def _report_bad_rows(file: str, sheet: Sheet, spec: TableSpec, notes: Notes) -> None:
+    if not sheet.bad_rows:
+        return
+    if spec.bad_rows == "skip":
+        notes.say(file, f"{counted(len(sheet.bad_rows), 'bad row')} left out: row {some(list(sheet.bad_rows), 20)}")
+        return
+    number, fault = next(iter(sheet.bad_rows.items()))
+    such_rows = "it" if len(sheet.bad_rows) == 1 else f"the {len(sheet.bad_rows):,} such rows"
+    raise AgheError(f'{file}, row {number}{fault}. To go on without {such_rows}, set bad_rows = "skip".')
 
 
 def _named_columns(sheet: Sheet, name: str, origin: str, expected: Collection[str]) -> dict[str, Column]:

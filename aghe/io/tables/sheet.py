@@ -1,7 +1,7 @@
 """Named columns as a file holds them, before any row is left out."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,8 @@ class Sheet:
         first_row: The number of the first row of data, as an editor shows it.
         separator: What stands between the cells of a text file. None for other formats.
         has_header: Whether the names come from the file.
+        encoding: That of a text file, unless it is UTF-8.
+        bad_rows: The rows that could not be read and are left empty, by number. The text goes on from "row 7".
     """
 
     names: list[str]
@@ -28,6 +30,8 @@ class Sheet:
     first_row: int = 1
     separator: str | None = None
     has_header: bool = True
+    encoding: str | None = None
+    bad_rows: Mapping[int, str] = field(default_factory=dict)
 
     @property
     def row_count(self) -> int:
@@ -41,7 +45,8 @@ def from_arrow(table: pa.Table) -> Sheet:
     columns = []
     for column in table.columns:
         if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
+            is_text = column.type.value_type == pa.string()
+            column = column.cast(TEXT if is_text else column.type.value_type)
         if column.type in (pa.string(), pa.string_view(), pa.null()):
             column = column.cast(TEXT)
         columns.append(column.combine_chunks())

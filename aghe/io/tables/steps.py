@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from aghe.errors import AgheError
-from aghe.graph.graph import positions_in
+from aghe.graph.graph import positions_of_ids
 from aghe.io.tables.table import Column, Table
 from aghe.io.tables.text import TEXT, as_text, column_key, flags, map_distinct
 from aghe.recipe.data import Derived, Filter, Join
@@ -61,7 +61,7 @@ def join_tables(table: Table, other: Table | None, join: Join) -> Table:
 def _matching_rows(table: Table, other: Table, join: Join) -> pa.Array:
     """For each row, the first row of `other` with its key, or null."""
     other_keys = other.text(join.to or join.on)
-    matches = positions_in(other_keys, table.text(join.on))
+    matches = positions_of_ids(other_keys, table.text(join.on))
     repeats = len(other_keys.drop_null()) - pc.count_distinct(other_keys).as_py()
     table.notes.count(other.file, "rows that repeat a join key, of which the first is used", repeats)
     table.notes.count(table.file, f"rows with no match in {other.file}", int((matches < 0).sum()))

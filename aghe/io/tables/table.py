@@ -12,10 +12,8 @@ from aghe.errors import AgheError, nearest
 from aghe.io.tables import dates, numbers
 from aghe.io.tables.notes import Notes
 from aghe.io.tables.numbers import Quantity
-from aghe.io.tables.text import TEXT, as_text, column_key, explode
+from aghe.io.tables.text import MISSING_WORDS, STRAY_SHARE, TEXT, as_text, column_key, explode, flags, written_lists
 from aghe.recipe.data import TableSpec
-
-STRAY_SHARE = 0.02  # Up to this share of a feature column may be unreadable, and is then counted as missing.
 
 Origin = tuple[str, str]  # A file, and a column of it.
 
@@ -52,6 +50,7 @@ class Table:
         notes: Receives what is left out or taken as missing.
         separator: What stands between the cells of a text file. None for other formats.
         has_header: Whether the titles come from the file.
+        encoding: That of a text file, unless it is UTF-8.
     """
 
     file: str
@@ -62,6 +61,7 @@ class Table:
     notes: Notes = field(default_factory=Notes)
     separator: str | None = None
     has_header: bool = True
+    encoding: str | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -124,7 +124,25 @@ class Table:
 
     def items(self, name: str, split: str | None, missing: Sequence[str] = ()) -> tuple[np.ndarray, pa.Array]:
         """The rows and the items of list cells, which are cut at `split`. Items in `missing` are left out."""
-        return explode(self.column(name).cells, split, [*self.spec.missing, *missing])
+        return explode(self.cells(name), split, [*self.spec.missing, *missing])
+
+    @property
+    def missing_words(self) -> list[str]:
+        """The words, such as "N/A", that mean "missing" in a cell that picks from a set of values."""
+        return [word for word in MISSING_WORDS if word not in self.spec.not_missing]
+
+    def cells(self, name: str) -> pa.Array:
+        """The column's own cells, or the lists that they write out. Those that are cut short are noted."""
+        cells = self.column(name).cells
+        lists = written_lists(cells)
+        if lists is None:
+            return cells
+        broken = np.flatnonzero(flags(lists.is_null()) & flags(self.text(name).is_valid()))
+        places = [self.place(position) for position in broken[:3]]
+        self.notes.count(
+            self.file, f'cells of "{name}" that are not a whole list, taken as missing', len(broken), places
+        )
+        return lists
 
     def numbers(self, name: str, strict: bool = False) -> np.ndarray:
         """(rows,) float64, NaN where a cell is missing. If `strict`, a single cell that is no number is refused."""
@@ -134,7 +152,7 @@ class Table:
             return np.where(infinite, np.nan, plain) if infinite.any() else plain
         cells, codes = self._distinct(name)
         mark = self._decimal_mark(name, cells, codes)
-        quantities = [numbers.parse_number(cell, mark) for cell in cells]
+        quantities = numbers.parse_numbers(cells, mark)
         self._refuse_mixed_units(name, quantities, cells, codes)
         for code, cell in enumerate(cells):
             if not quantities[code] and numbers.possible_marks(cell):
@@ -146,9 +164,9 @@ class Table:
     def _refuse_mixed_units(
         self, name: str, quantities: list[Quantity | None], cells: list[str], codes: np.ndarray
     ) -> None:
-        code_of_unit = {quantity.unit: code for code, quantity in enumerate(quantities) if quantity and quantity.unit}
-        if len(code_of_unit) > 1:
-            first, second = list(code_of_unit.values())[:2]
+        clash = numbers.clash_of_units(quantities)
+        if clash:
+            first, second = clash
             raise self.refuse(_first(codes, second), name, f'is in another unit than "{cells[first]}". Use one unit.')
 
     def seconds(self, name: str, strict: bool = False) -> np.ndarray:
@@ -225,7 +243,7 @@ class Table:
         marked = np.array([cell.casefold() in numbers.NOT_A_VALUE for cell in cells], bool)
         values = np.where(np.isfinite(values), values, np.nan)
         stray = np.flatnonzero(np.append(np.isnan(values) & ~marked, False)[codes])
-        allowed = 0 if strict else STRAY_SHARE * (codes >= 0).sum()
+        allowed = 0 if strict and self.spec.bad_rows == "refuse" else STRAY_SHARE * (codes >= 0).sum()
         if len(stray) > allowed:
             cause = f'is not {what}. Mend it, or list it in the table\'s missing = ["..."].'
             raise self.refuse(stray[0], name, cause)

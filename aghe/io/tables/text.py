@@ -16,9 +16,10 @@ import pyarrow.compute as pc
 from aghe.graph.graph import is_list
 
 TEXT = pa.large_string()
-MISSING = ["", "\\N", "#N/A"]
+MISSING = ["", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]
 # These can be real titles and ids, so they mean "missing" only where a cell picks from a set of values.
 MISSING_WORDS = ["N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>"]
+STRAY_SHARE = 0.02  # Up to this share of a feature column may be unreadable, and is then counted as missing.
 
 _INVISIBLE = "\0\u200b\ufeff"
 _TAG_NAMES = (
@@ -30,6 +31,7 @@ _MARKUP = re.compile(
     rf"|</?(?:{_TAG_NAMES})(?:\s+[\w:-]+\s*=[^<>]*(?:>|$)|\s*/?>)|\x1b\[[\d;]*m",
     re.IGNORECASE | re.DOTALL,
 )
+_LIST_OF_TEXTS = r"""^\[\s*[{'"]"""
 _ENTITY = re.compile(r"&#?\w+;")
 _MARKDOWN = re.compile(r"\*\*([^*\n]+)\*\*|!?\[([^\[\]\n]*)\]\(https?://[^()\s]*\)")
 
@@ -120,22 +122,30 @@ def regroup(rows: np.ndarray, items: pa.Array, length: int) -> pa.Array:
 
 
 def written_lists(column: pa.Array) -> pa.Array | None:
-    """The column as lists, if every filled cell is a list as JSON or Python writes it."""
+    """The column as lists, if its cells are lists as JSON or Python writes them.
+
+    A cell that was cut short, or a rare one that is no list, becomes null.
+    """
     if column.type != TEXT or not pc.any(pc.starts_with(column, "[")).as_py():
         return None
+    cells = as_text(column)
+    filled = len(cells) - cells.null_count
+    if filled - pc.starts_with(cells, "[").true_count > STRAY_SHARE * filled:
+        return None
+    lists = map_distinct(cells, _parse_list, pa.large_list(TEXT))
+    broken = cells.filter(lists.is_null()).drop_null()
+    cut = pc.match_substring_regex(broken, _LIST_OF_TEXTS).true_count
+    return lists if len(broken) - cut <= STRAY_SHARE * filled and len(broken) <= filled / 2 else None
+
+
+def _parse_list(cell: str) -> list[str | None] | None:
+    is_json = cell.startswith(('["', '[{"')) and "\\'" not in cell
     try:
-        return map_distinct(as_text(column), _parse_list, pa.large_list(TEXT))
+        with warnings.catch_warnings(action="ignore"):
+            items = json.loads(cell) if is_json else ast.literal_eval(cell)
+        return [cell_to_text(item) for item in items] if isinstance(items, list) else None
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
-
-
-def _parse_list(cell: str) -> list[str | None]:
-    with warnings.catch_warnings(action="ignore"):
-        is_json = cell.startswith(('["', '[{"')) and "\\'" not in cell
-        items = json.loads(cell) if is_json else ast.literal_eval(cell)
-    if not isinstance(items, list):
-        raise ValueError(cell)
-    return [cell_to_text(item) for item in items]
 
 
 def strip_markup(values: pa.Array) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import re
 import socket
 import threading
 import time
@@ -11,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
+from urllib.parse import quote, urlsplit
 
 import aiohttp
 import tenacity
@@ -27,6 +29,7 @@ ATTEMPTS = 3
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 120.0
 FAILURES_IN_A_ROW = 10
+_UNSENDABLE = re.compile(r'[^!-~]|["<>]|%(?![0-9A-Fa-f]{2})')
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -125,6 +128,8 @@ class Client:
             timeout=aiohttp.ClientTimeout(total=self.timeout),
             headers={"User-Agent": f"aghe/{__version__}"},
             cookie_jar=aiohttp.DummyCookieJar(),
+            requote_redirect_url=False,
+            middlewares=[_send_as_written],
             # Through a proxy the address would be the proxy's, so a guarded client connects directly.
             trust_env=not self.public_only,
         )
@@ -191,9 +196,26 @@ class Client:
             raise Failure("no connection", retry=True) from None
 
 
+def _as_written(url: str) -> yarl.URL:
+    """The URL with only what cannot be sent escaped. yarl would also decode `%2F`, and so break a signature."""
+    parts = urlsplit(url)
+    authority = yarl.URL(f"//{parts.netloc}").raw_authority
+    path, query = (
+        _UNSENDABLE.sub(lambda found: quote(found[0], errors="surrogateescape"), part)
+        for part in (parts.path, parts.query)
+    )
+    return yarl.URL.build(scheme=parts.scheme, authority=authority, path=path, query_string=query, encoded=True)
+
+
+async def _send_as_written(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """The same for the address that a redirect names."""
+    request.url = _as_written(str(request.url))
+    return await send(request)
+
+
 def _address(url: str) -> yarl.URL:
     try:
-        address = yarl.URL(url)
+        address = _as_written(url)
     except ValueError:
         raise Failure("not a valid URL") from None
     if address.scheme not in ("http", "https"):

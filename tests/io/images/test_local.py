@@ -46,9 +46,10 @@ def test_exif_rotation_is_applied():
     assert upright.getpixel((8, 4))[0] > 240 > 15 > upright.getpixel((8, 28))[0]
 
 
-def test_too_many_pixels_are_refused(monkeypatch):
+@pytest.mark.parametrize("format", ["PNG", "JPEG"])
+def test_too_many_pixels_are_refused(monkeypatch, format):
     monkeypatch.setattr(decode, "MAX_PIXELS", 100)
-    Path("big.png").write_bytes(picture())
+    Path("big.png").write_bytes(picture(format=format))
     with pytest.raises(UnreadableImage, match="too many pixels"):
         open_rgb(Path("big.png"))
 

@@ -122,3 +122,11 @@ def test_only_embed_asks_for_urls_and_ids_stay_text_in_them(server):
     Project.open().export(out="out")
     assert len(server.requests) == 4
     assert pd.read_parquet("out/nodes/n.parquet").has_image.tolist() == [True, True, False, False]
+
+
+def test_a_url_is_sent_as_written_also_after_a_redirect(server):
+    signed = "/a%2Fb/%7Ec.png?key=x%2Fy%3Az%3D&plus=a+b"
+    server.routes[signed.partition("?")[0]] = server.routes["/caf%C3%A9%20100%25"] = b"image"
+    server.routes["/moved"] = lambda _: (302, {"Location": f"{signed}&again=a b"}, b"")
+    assert fetch(server, signed, "/moved", "/café 100%", connections=1) == [b"image"] * 3
+    assert server.requests[:3] == [signed, "/moved", f"{signed}&again=a%20b"]

@@ -51,7 +51,7 @@ def read(content, path="t.csv", more=""):
 
 TEXTS = {
     "clean": CLEAN,
-    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "windows": FRAME.assign(note="très drôle").to_csv(index=False, lineterminator="\r\n").encode("cp1252"),
     "old mac lines": CLEAN.replace("\n", "\r"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": FRAME.to_csv(sep="\t", index=False).encode("utf-16"),
