@@ -37,7 +37,8 @@ def with_feedback(
     readings = [_stated(name, spec, table)] if is_stated else []
     judges_weight = is_stated and _is_weight(spec, table) and spec.feedback.kind not in ("seen", "disliked")
     if spec.weight and not judges_weight:
-        weights = table.numbers(spec.weight, strict=True)
+        weights = np.full(len(table), np.nan)
+        weights[rows] = edges.weight
         guess = is_log and not is_stated
         readings.append(read_weight(spec.weight, weights) if guess else read_signs(spec.weight, weights, "amounts"))
     # Ratings give weights only where they are the weight. Beside quantities, each row stays a purchase of its own.

@@ -64,6 +64,8 @@ def scale_middle(ratings: np.ndarray) -> float:
 
 def _unrated_mark(ratings: np.ndarray) -> float | None:
     """Book and anime sites write 0 or -1 for an item that was read and not rated."""
+    if np.fmin.reduce(ratings, initial=1) > 0:
+        return None
     values, counts = np.unique(ratings[~np.isnan(ratings)], return_counts=True)
     if len(values) < 4 or values[1] <= 0:
         return None

@@ -16,6 +16,7 @@ from aghe.io.tables.dialect import (
     STRAY_QUOTE,
     Dialect,
     Rows,
+    RowTooWide,
     quotes_are_regular,
     with_one_byte_separator,
     with_regular_quotes,
@@ -73,7 +74,10 @@ def _find_separator(text: bytes, expected: Collection[str]) -> str:
     def rows_under(separator: str) -> list[list[str]]:
         head, mark = with_one_byte_separator(_head(text, SAMPLE_ROWS), separator)
         quoted = mark not in _SELDOM_QUOTED or quotes_are_regular(head, mark)
-        sample = _sample(with_regular_quotes(head, mark) if quoted else head, Dialect(mark, quoted), SAMPLE_ROWS)
+        try:
+            sample = _sample(with_regular_quotes(head, mark) if quoted else head, Dialect(mark, quoted), SAMPLE_ROWS)
+        except RowTooWide:
+            sample = []
         return [row for row in sample if filled_cells(row)] or [[""]]
 
     def named(rows: list[list[str]]) -> int:
@@ -178,7 +182,11 @@ def _in_order(groups: list[Rows], width: int, first: int, left_empty: list[int])
 
 
 def _has_more_lines(text: bytes, sheet: Sheet) -> bool:
-    return b'"' in text and (text.count(b"\n") or text.count(b"\r")) + 1 >= sheet.first_row + sheet.row_count
+    """Whether a cell spans lines."""
+    if b'"' not in text:
+        return False
+    lines = (text.count(b"\n") or text.count(b"\r")) + (not text.endswith((b"\n", b"\r")))
+    return lines > sheet.first_row - 1 + sheet.row_count
 
 
 def _cells_of_whole_rows(sheet: Sheet, separator: bytes) -> list[str]:

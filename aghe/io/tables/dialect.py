@@ -11,11 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from aghe.io.tables.limits import MAX_COLUMNS
 from aghe.io.tables.text import TEXT
 
 BLOCK_BYTES = 1 << 24  # No row can be longer.
 STAND_IN = b"\x1f"  # For a separator of several bytes, which pyarrow does not take.
 STRAY_QUOTE = "\x1e"  # For a quote that opens a cell and does not close it, so that it swallows nothing.
+
+
+class RowTooWide(Exception):
+    """A row has more than `MAX_COLUMNS` cells."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,9 @@ class Dialect:
     def _read(self, text: bytes, width: int, skip: int, others: list[pyarrow.csv.InvalidRow] | None) -> list[pa.Array]:
         """Rows of another width go into `others`, or raise `ArrowInvalid` if that is None."""
 
+        if width > MAX_COLUMNS:
+            raise RowTooWide
+
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
             assert others is not None
             others.append(row)
@@ -74,6 +82,8 @@ class Dialect:
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
         )
+        if len(text) <= BLOCK_BYTES:
+            return [column.combine_chunks() for column in table.columns]
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             return list(pool.map(pa.ChunkedArray.combine_chunks, table.columns))
 

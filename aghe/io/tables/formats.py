@@ -13,6 +13,7 @@ import pyarrow as pa
 from aghe.errors import AgheError
 from aghe.io.tables import limits
 from aghe.io.tables.delimited import read_delimited
+from aghe.io.tables.dialect import RowTooWide
 from aghe.io.tables.excel import open_workbook, read_excel, visible_sheets
 from aghe.io.tables.limits import MAX_GZIP_RATIO, check_unpacked_size
 from aghe.io.tables.parquet import read_parquet
@@ -63,6 +64,8 @@ def read_file(path: Path, spec: TableSpec, expected: Collection[str]) -> Sheet:
     else:
         try:
             sheet = read_delimited(text, spec, expected, path.name)
+        except RowTooWide:
+            raise AgheError(f"{path.name} has a row of more than {limits.MAX_COLUMNS:,} cells.") from None
         except pa.ArrowInvalid:  # What is left for pyarrow to refuse is a row longer than its blocks.
             raise AgheError(f"{path.name} has a cell longer than {limits.MAX_CELL_CHARACTERS:,} characters.") from None
     return sheet if _is_utf8(encoding) else replace(sheet, encoding=encoding)
@@ -91,10 +94,11 @@ def _read_gzip(path: Path) -> bytes:
 def detect_encoding(data: bytes) -> str:
     import chardet
 
-    return (
-        chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS, compat_names=False)["encoding"]
-        or "utf-8"
-    )
+    # chardet reads only the start of what it is given, and plain ASCII tells it nothing.
+    blocks = range(0, len(data), 4096)
+    start = next((start for start in blocks if not data[start : start + 4096].isascii()), 0)
+    found = chardet.detect(data[start : start + (1 << 20)], include_encodings=ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"
 
 
 def as_utf8(data: bytes, encoding: str, file: str) -> bytes:

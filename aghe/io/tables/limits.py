@@ -4,6 +4,7 @@ from aghe.errors import AgheError
 
 MAX_UNPACKED_BYTES = 2_000_000_000
 MAX_CELL_CHARACTERS = 1_000_000
+MAX_COLUMNS = 50_000
 MAX_SHEET_CELLS = 50_000_000
 MAX_NESTING = 32
 MAX_GZIP_RATIO = 1100  # Deflate cannot do better.

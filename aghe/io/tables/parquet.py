@@ -1,5 +1,7 @@
 """Parquet files, whose size unpacked can be far more than any that they record."""
 
+import math
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -20,12 +22,9 @@ def read_parquet(data: bytes, name: str) -> Sheet:
         chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
         check_unpacked_size(sum(map(_least_size, chunks)), name)
         repeated = _may_repeat_long_texts(chunks)
-        if not repeated:
-            return from_arrow(file.read())
-        # Read as dictionaries, they can be measured before any text is repeated.
-        table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=repeated).read()
-        check_unpacked_size(sum(_text_size(chunk) for column in table.columns for chunk in column.chunks), name)
-        return from_arrow(table if set(repeated) <= set(table.column_names) else file.read())
+        if repeated:
+            _check_texts(pq.ParquetFile(pa.BufferReader(data), read_dictionary=repeated), repeated, name)
+        return from_arrow(file.read())
     except (OSError, pa.ArrowException) as error:
         raise AgheError(f"{name} cannot be read as Parquet: {error}") from None
 
@@ -42,6 +41,28 @@ def _may_repeat_long_texts(chunks: list[pq.ColumnChunkMetaData]) -> list[str]:
     # pyarrow cannot read the delta encodings as dictionaries.
     delta = {chunk.path_in_schema for chunk in texts if any("DELTA" in encoding for encoding in chunk.encodings)}
     return sorted({chunk.path_in_schema for chunk in texts if chunk.has_dictionary_page} - delta)
+
+
+def _check_texts(file: pq.ParquetFile, paths: list[str], name: str) -> None:
+    """Measure the columns at `paths`, which `file` reads as dictionaries, before any text is repeated."""
+    groups = range(file.num_row_groups)
+    if sum(_most_text(file, group, path) for group in groups for path in paths) <= limits.MAX_UNPACKED_BYTES:
+        return
+    size = 0
+    for group in groups:
+        size += sum(_text_size(chunk) for column in file.read_row_group(group).columns for chunk in column.chunks)
+        check_unpacked_size(size, name)
+
+
+def _most_text(file: pq.ParquetFile, group: int, path: str) -> float:
+    """A quick upper bound, as the first row of a flat column brings its whole dictionary along."""
+    first = next(file.iter_batches(batch_size=1, row_groups=[group], columns=[path]), None)
+    if first is None:
+        return 0
+    if first.schema.names != [path] or not pa.types.is_dictionary(first[0].type) or not len(first[0].dictionary):
+        return math.inf
+    longest: int = pc.max(pc.binary_length(first[0].dictionary)).as_py()
+    return longest * int(file.metadata.row_group(group).num_rows)
 
 
 def _text_size(cells: pa.Array) -> int:

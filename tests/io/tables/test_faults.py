@@ -48,9 +48,8 @@ def with_titles(**titles):
         (None, ["€5", "Белый"]),
     ],
 )
-def test_the_encoding_is_found(encoding, titles):
-    plain_rows = 40_000 if encoding in (None, "cp1252") else 5  # These two are found however late they show.
-    content = "id,title\n" + "1,pan\n" * plain_rows + "".join(f"2,{title}\n" for title in titles)
+def test_the_encoding_is_found_however_late_it_shows(encoding, titles):
+    content = "id,title\n" + "1,pan\n" * 40_000 + "".join(f"2,{title}\n" for title in titles) * 50
     table = load(content.encode(encoding or "utf-8"))
     assert table.text("title")[-2:].to_pylist() == titles and table.encoding == encoding
 
@@ -148,6 +147,11 @@ def test_thousands_beside_an_unknown_unit_are_refused():
         load("id,size\na,300k\nb,5t\n").numbers("size")
 
 
+def test_a_row_of_too_many_cells_is_refused():
+    with pytest.raises(AgheError, match="more than 50,000 cells"):
+        load(text_of(ROWS) + "," * 60_000)
+
+
 def workbook(**cells):
     book = openpyxl.Workbook()
     for row in [["id", "title", "brand"], *ROWS]:
@@ -176,7 +180,7 @@ def test_a_cut_sheet_is_refused():
 @pytest.mark.parametrize("nested", [False, True])
 def test_a_parquet_dictionary_is_measured_before_it_is_unpacked(nested):
     def saved(length):
-        cells = pa.DictionaryArray.from_arrays(np.zeros(60_000, np.int32), ["x" * length])
+        cells = pa.DictionaryArray.from_arrays(np.arange(60_000).clip(max=1), ["a", "x" * length])
         column = pa.ListArray.from_arrays(np.arange(60_001), cells) if nested else cells
         others = pa.array([str(number) for number in range(60_000)])
         pq.write_table(pa.table({"id": others, "text": column}), file := io.BytesIO(), store_schema=False)
