@@ -29,7 +29,6 @@ ENCODERS: dict[tuple[Modality, str | None], str] = {
     ("categories", None): "aghe.encode.categories:CategoryEncoder",
     ("vectors", None): "aghe.encode.vectors:VectorEncoder",
 }
-WITHOUT_DOWNLOAD = {"text": "tfidf", "image": "pixels"}
 
 
 @dataclass
