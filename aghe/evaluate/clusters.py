@@ -1,14 +1,13 @@
 """k-means on the directions of the vectors, how good its clusters are, and what they hold."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import TypedDict
 
 import numpy as np
 
 from aghe.compute.linalg import sample_rows, unit_rows
 from aghe.compute.matrix import MaskedMatrix
-from aghe.encode.words import words
+from aghe.encode.words import document_frequencies
 from aghe.errors import AgheError
 from aghe.graph.graph import Nodes
 
@@ -113,8 +112,8 @@ def describe(
 ) -> list[ClusterDescription]:
     """What each of the `clusters` from `assign` holds, judged on a sample of the nodes that `seed` draws."""
     rows = sample_rows(len(clusters), seed, FIT_ROWS)
-    documents = [{word for word in words(text) if not word.isdigit()} for text in nodes.words(rows)]
-    overall = _document_counts(documents)
+    documents = nodes.words(rows)
+    overall = document_frequencies(documents)
 
     descriptions = []
     for number, centre in enumerate(centres):
@@ -132,15 +131,11 @@ def describe(
     return descriptions
 
 
-def _document_counts(documents: Iterable[set[str]]) -> Counter[str]:
-    return Counter(word for document in documents for word in document)
-
-
-def _telling_words(documents: list[set[str]], overall: Counter[str], all_documents: int) -> list[str]:
+def _telling_words(documents: list[str], overall: Counter[str], all_documents: int) -> list[str]:
     """The words that are both common in a cluster's `documents`, and commoner there than `overall`."""
     strength = {}
-    for word, count in _document_counts(documents).items():
+    for word, count in document_frequencies(documents).items():
         lift = count / len(documents) * all_documents / overall[word]
-        if count > 1 and lift > MIN_LIFT:
+        if count > 1 and lift > MIN_LIFT and not word.isdigit():
             strength[word] = count * np.log(lift) ** 2
     return sorted(strength, key=lambda word: (-strength[word], word))[:TELLING_WORDS]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from aghe.compose.metapath2vec import metapath2vec
 from aghe.compose.metapath2vec.random import alias_tables
-from aghe.compose.metapath2vec.skipgram import _plan_tile
+from aghe.compose.metapath2vec.tiles import plan_tile
 from aghe.compose.metapath2vec.walks import Walker
 from aghe.compute.runtime import Runtime
 from aghe.recipe.settings import MetapathSettings
@@ -81,7 +81,7 @@ def test_an_isolated_node_is_flagged_and_steps_are_counted():
 
 def test_typed_negatives_have_the_type_of_their_context():
     starts, walk, rows = np.array([0, 50, 100]), np.array([1, 60, 2, 61, -1], np.int32), np.zeros(100, np.int64)
-    _, plan = _plan_tile(walk, (starts, *alias_tables(starts, np.ones(100, np.float32))), np.uint64(1), rows)
+    _, plan = plan_tile(walk, (starts, *alias_tables(starts, np.ones(100, np.float32))), np.uint64(1), rows)
     for node, (_, first, count) in zip(walk, plan, strict=False):
         assert set(rows[first : first + count] // 2 // 50) == {node // 50}
 

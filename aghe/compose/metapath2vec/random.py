@@ -25,16 +25,21 @@ def below(bits: np.uint64, limit: int) -> np.int64:
 def pick(bits: np.uint64, start: int, stop: int, keep: np.ndarray, alias: np.ndarray) -> np.int64:
     """A weighted choice from start..stop in constant time, by the tables of `alias_tables`."""
     slot = start + below(bits, stop - start)
-    return slot if np.float32(bits >> np.uint64(40)) < keep[slot] * np.float32(1 << 24) else start + alias[slot]
+    high_bits = np.float32(bits >> np.uint64(40))
+    return slot if high_bits < keep[slot] * np.float32(1 << 24) else start + alias[slot]
 
 
 @numba.njit(cache=True)
 def alias_tables(starts: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Vose's alias method, for each run of weights between two `starts`."""
+    """Vose's alias method, for each run of weights between two `starts`.
+
+    Returns, for each slot, the probability of keeping it once it is drawn, and the slot of its run to take otherwise.
+    """
     keep = np.ones(len(weights), np.float32)
     alias = np.zeros(len(weights), np.int32)
     for run in range(len(starts) - 1):
-        start, size = starts[run], starts[run + 1] - starts[run]
+        start = starts[run]
+        size = starts[run + 1] - start
         own = weights[start : start + size]
         if size == 0 or own.min() == own.max():
             continue
@@ -42,7 +47,8 @@ def alias_tables(starts: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, n
         mass *= size / mass.sum()
         # Slots under the mean stack up from the front, and those over it from the back.
         stack = np.empty(size, np.int32)
-        small, large = 0, size
+        small = 0
+        large = size
         for slot in range(size):
             if mass[slot] < 1:
                 stack[small] = slot
@@ -52,8 +58,10 @@ def alias_tables(starts: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, n
                 stack[large] = slot
         while small > 0 and large < size:
             small -= 1
-            taker, giver = stack[small], stack[large]
-            keep[start + taker], alias[start + taker] = mass[taker], giver
+            taker = stack[small]
+            giver = stack[large]
+            keep[start + taker] = mass[taker]
+            alias[start + taker] = giver
             mass[giver] -= 1 - mass[taker]
             if mass[giver] < 1:
                 large += 1

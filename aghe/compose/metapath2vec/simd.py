@@ -1,7 +1,8 @@
 """Skip-gram's innermost step, written on 16-float vectors.
 
 numba's own vectoriser cannot hold a row in registers from one loop to the next. LLVM maps these vectors
-onto whatever the processor has (AVX-512, AVX2, NEON).
+onto whatever the processor has (AVX-512, AVX2, NEON). Each intrinsic is called without its first parameter, and
+returns its signature and the function that generates its code.
 """
 
 from typing import Any
@@ -87,7 +88,8 @@ def pull(_: Any, tile: Any, centre: Any, targets: Any, count: Any, steps: Any, d
         moved = [cgutils.alloca_once_value(emit.builder, vector) for vector in own]
         with cgutils.for_range(emit.builder, count) as loop:
             places = emit.places(tile, emit.item(targets, loop.index))
-            other, step = emit.load(places), emit.item(steps, loop.index)
+            other = emit.load(places)
+            step = emit.item(steps, loop.index)
             emit.store(emit.add_scaled(emit.load(moved), step, other), moved)
             emit.store(emit.add_scaled(other, step, own), places)
         emit.store(emit.load(moved), emit.places(tile, centre))
@@ -110,6 +112,8 @@ def add_row(_: Any, into: Any, row: Any, factor: Any, matrix: Any, other: Any, d
 
 @intrinsic(prefer_literal=True)
 def squared_length(_: Any, matrix: Any, row: Any, dim: Any) -> Any:
+    """matrix[row] . matrix[row]"""
+
     def generate(*details: Any) -> Any:
         emit = _Emitter(*details)
         own = emit.load(emit.places(*emit.values[:2]))
