@@ -10,7 +10,7 @@ from aghe.build.custom_encoders import CustomEncoders
 from aghe.choices import Names, choices, listed
 from aghe.classify.folds import CrossValidation
 from aghe.classify.registry import CLASSIFIERS
-from aghe.compose.composition import DEFAULT, canonical
+from aghe.compose.composition import DEFAULT, RETRIEVAL, canonical
 from aghe.compose.embedded import Embedding
 from aghe.compute.runtime import Runtime
 from aghe.errors import AgheError, check_choice
@@ -330,12 +330,17 @@ class Project(Rankings):
                 continue
             scores["files"] = found.pop("files")
             scores |= {section: [*scores.get(section, []), *rows] for section, rows in found.items()}
+        exported = compositions
+        if self._tracker.inspect().recipe.recommend.weighted_relations() and RETRIEVAL not in compositions:
+            exported = [*compositions, RETRIEVAL]
+            with self._tracker.pipeline() as pipeline:
+                embeddings.append(pipeline.embedding(RETRIEVAL))
         summary = {
             "embeddings": [embedding.info for embedding in embeddings],
             "skipped": skipped,
             **scores,
             "predictions": self.predict(compositions[0], classifiers[0]),
-            "exported": [str(path) for path in self.export(formats, compositions, out)],
+            "exported": [str(path) for path in self.export(formats, exported, out)],
             "report": str(self.report()),
         }
         return cast(RunSummary, summary)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from aghe.compose.embedded import EmbeddedGraph
@@ -19,6 +18,8 @@ from aghe.search.text import TextSearch
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from aghe.recommend.service import RecommendationService
 
 Value = TypeVar("Value")
 Ids = Sequence[Any] | Path | None
@@ -39,24 +40,47 @@ class Rankings:
         k: int = 10,
         *,
         history: Ids = None,
+        histories: "str | Path | pd.DataFrame | None" = None,
+        where: str | None = None,
         among: Ids = None,
+        max_per: Mapping[str, int] | None = None,
         allow_seen: bool = False,
         explain: bool = False,
         relation: str | None = None,
         out: str | Path | None = None,
     ) -> "pd.DataFrame":
-        """For one user, for a visitor's `history` (oldest first), or else for everyone. A Path has an id a line."""
-        from aghe.recommend.service import RecommendationService, Request
+        """The best items for some users, or for everyone. `popular` marks an impersonal list.
 
-        if user is not None and history is not None:
-            raise AgheError("Give a user or a history, not both.")
-        request = Request(checked_k(k), _ids(among), allow_seen, explain)
-        service = self._kept(("service", relation), lambda source: RecommendationService(source, relation))
-        if user is not None:
-            return self._frame([service.for_user(str(user), request)], out)
-        if history is not None:
-            return self._frame([service.for_history(_ids(history) or [], request)], out)
-        return self._frame(service.for_rows(np.arange(service.model.links.shape[0]), request), out)
+        Args:
+            user: An id, or several.
+            k: The length of a list.
+            history: A visitor's items, oldest first, or a Path with one a line. With `user`, they follow theirs.
+            histories: A file or frame with source, target and perhaps time: the whole history of each source.
+            where: A condition on the items' columns, such as "price < 50 and in_stock".
+            among: The only ids that may be listed, or a Path with one a line.
+            max_per: For each column, the most items with one value of it in a list, such as {"brand": 2}.
+            allow_seen: List what a user already has too, whatever `recommend.repeats` says.
+            explain: Add each item's `reason`.
+            relation: The links to predict. By default the recipe's.
+            out: A CSV or Parquet file to write.
+        """
+        from aghe.recommend.history_table import HistoryTable
+        from aghe.recommend.service import Request
+
+        if histories is not None and (user is not None or history is not None):
+            raise AgheError("The histories name their own users and items, so give no user or history beside them.")
+        request = Request(checked_k(k), RuleOptions(where, _ids(among), max_per), allow_seen, explain)
+        table = None if histories is None else HistoryTable.read(histories)
+        service = self._service(relation)
+        if table:
+            lists = service.for_histories(table, request)
+        elif user is not None:
+            lists = service.for_users(_users(user), request, _ids(history))
+        elif history is not None:
+            lists = service.for_visitor(_ids(history) or [], request)
+        else:
+            lists = service.for_everyone(request)
+        return self._frame(lists, out)
 
     def similar(
         self,
@@ -109,6 +133,14 @@ class Rankings:
         with self._tracker.runtime.in_force():
             return self._frame([text_search.search(text, k, options)], None)
 
+    def _service(self, relation: str | None = None) -> "RecommendationService":
+        from aghe.recommend.loading import RecommenderParts, predicting
+        from aghe.recommend.service import RecommendationService
+
+        return self._kept(
+            ("service", relation), lambda source: RecommendationService(RecommenderParts(predicting(source, relation)))
+        )
+
     def _frame(self, tables: Iterable[pa.Table], out: str | Path | None) -> "pd.DataFrame":
         if out is None:
             return pa.concat_tables(tables).to_pandas()
@@ -121,6 +153,13 @@ class Rankings:
                 made = make(source)
             self._warm[name] = self._tracker.stamp(), made
         return self._warm[name][1]
+
+
+def _users(given: Any) -> list[Any]:
+    users = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not users:
+        raise AgheError("The list of users is empty. To recommend to everyone, give none.")
+    return users
 
 
 def _ids(given: Ids) -> list[Any] | None:

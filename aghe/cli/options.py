@@ -36,7 +36,11 @@ RecipeArgument = Annotated[
 Data = Annotated[Path | None, option("--data", "DIR", "Where the recipe's relative paths start.")]
 Compositions = Annotated[
     list[str] | None,
-    option("--composition", "C", "Of features, agg, metapath, sehgnn, edges and full, joined with +. Repeatable."),
+    option(
+        "--composition",
+        "C",
+        "Of features, agg, metapath, sehgnn, edges and full, joined with +; or retrieval. Repeatable.",
+    ),
 ]
 Classifiers = Annotated[
     list[str] | None, option("--classifier", "K", "svm (default), xgboost, ensemble or sehgnn. Repeatable.")

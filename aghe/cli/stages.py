@@ -86,7 +86,7 @@ def evaluate(
     cv: Cv = None,
     holdout: Annotated[float | None, option("--holdout", "SHARE", "Score on this share, such as 0.2.")] = None,
     split: Annotated[
-        str | None, option("--split", "S", "For labels: given. For links: time, date, random or cold.")
+        str | None, option("--split", "S", "For labels: given. For links: date, time, last, random or cold.")
     ] = None,
     seeds: Annotated[
         str | None, option("--seeds", "N", "Embed again with N seeds, or with a list such as 1,2,3.")
@@ -151,7 +151,7 @@ def export(
     out: Out = None,
     float16: Annotated[bool, option("--float16", None, "Halve the vectors' size.")] = False,
     fused: Annotated[bool, option("--fused", None, "Add SeHGNN's fused vector, which has seen the labels.")] = False,
-    split: Annotated[str | None, option("--split", "S", "For recbole and mmrec: time, date or random.")] = None,
+    split: Annotated[str | None, option("--split", "S", "For recbole and mmrec: time, date, last or random.")] = None,
     all_links: Annotated[
         bool, option("--all-links", None, "For those two: embed the test links too. Not for benchmarks.")
     ] = False,

@@ -28,16 +28,23 @@ Type = Annotated[str | None, option("--type", "TYPE", "The node type to list.")]
 @command
 def recommend(
     shared: Shared,
-    user: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Whom to recommend to.", show_default=False)
+    users: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Whom to recommend to.", show_default=False)
     ] = None,
     everyone: Annotated[bool, option("--all", None, "Recommend to everyone.")] = False,
     history: Annotated[
         list[str] | None,
-        option("--history", "IDS", "A visitor's items, oldest first: ids with commas between, or a file."),
+        option(
+            "--history", "IDS", "A visitor's items, or more of ID's, oldest first: ids with commas between, or a file."
+        ),
+    ] = None,
+    histories: Annotated[
+        Path | None, option("--histories", "FILE", "Whole histories, in the columns source, target and perhaps time.")
     ] = None,
     k: K = 10,
+    where: Where = None,
     among: Among = None,
+    max_per: MaxPer = None,
     allow_seen: Annotated[bool, option("--allow-seen", None, "Keep items that the user already has.")] = False,
     explain: Annotated[bool, option("--explain", None, "Give reasons with --all and --out too.")] = False,
     relation: Annotated[
@@ -45,15 +52,25 @@ def recommend(
     ] = None,
     out: OutFile = None,
 ) -> None:
-    """Recommend items to a user, to a visitor, or to everyone."""
-    if (user is not None) + everyone + bool(history) != 1:
-        raise AgheError("Give one of: an ID, --all, or --history.")
-    visited: Path | list[str] | None = history and [one for ids in csv.reader(history) for one in ids]
+    """Recommend items to users, to visitors, or to everyone."""
+    if bool(users or history) + everyone + bool(histories) != 1:
+        raise AgheError("Give one of: an ID or --history or both, --all, or --histories.")
+    visited: Path | list[str] | None = [one for ids in csv.reader(history) for one in ids] if history else None
     if history and len(history[0]) < 250 and Path(history[0]).is_file():
         visited = Path(history[0])
-    explain = explain or not (everyone or out)
+    limits = parse_max_per(max_per)
     frame = shared.open(seeded=True).recommend(
-        user, k, history=visited, among=among, allow_seen=allow_seen, explain=explain, relation=relation, out=out
+        users or None,
+        k,
+        history=visited,
+        histories=histories,
+        where=where,
+        among=among,
+        max_per=limits,
+        allow_seen=allow_seen,
+        explain=explain or not (everyone or histories or out),
+        relation=relation,
+        out=out,
     )
     _show(shared, frame, out)
 

@@ -16,6 +16,7 @@ BLOCKS = {
     "full": "aghe.compose.blocks.full:Full",
 }
 DEFAULT = "full"
+RETRIEVAL = "retrieval"  # Not a block: it is trained on the links, and its dot products must stay as they are.
 FUSED = "fused_saw_labels"
 
 
@@ -28,7 +29,9 @@ def blocks_of(composition: str) -> list[str]:
                 "SeHGNN's fused vector has seen the labels, so a score on them would be wrong. "
                 "Score the model with --classifier sehgnn, or export the vector with `aghe export --fused`."
             )
-        check_choice("block", block, BLOCKS)
+        if block == RETRIEVAL and len(blocks) > 1:
+            raise AgheError(f'"{RETRIEVAL}" cannot be joined with +. Give --composition once for each.')
+        check_choice("block", block, [*BLOCKS, RETRIEVAL])
     if len(set(blocks)) < len(blocks):
         raise AgheError(f'The composition "{composition}" names a block twice.')
     return blocks

@@ -17,9 +17,9 @@ from aghe.graph.graph import Edges, Labels
 from aghe.io.result import Result, Stage
 from aghe.results import LabelAgreement, PredictionSummary
 
-TOP_LINKS = Stage("top-links")
+TOP_LINKS = Stage("top-links", version=2)
 LINKS_A_NODE = 10
-MAX_PAIRS = 5e8  # Users times items. Past it, links are left to `recommend --all`.
+MAX_USERS = 200_000  # Past it, links are left to `recommend --all`.
 
 
 class PredictionChoice(BaseModel):
@@ -103,7 +103,7 @@ def _predict_links(source: EmbeddedGraph, into: Predicted, summary: PredictionSu
     if relation not in graph.edges:
         return
     edges = graph.edges[relation]
-    if len(graph.nodes[edges.source_type]) * len(graph.nodes[edges.target_type]) > MAX_PAIRS:
+    if len(graph.nodes[edges.source_type]) > MAX_USERS:
         summary["notes"].append(f"{relation} is too large to predict links here. Use `aghe recommend --all`.")
         return
     result = _top_links(source)
@@ -114,20 +114,19 @@ def _predict_links(source: EmbeddedGraph, into: Predicted, summary: PredictionSu
 
 
 def _top_links(source: EmbeddedGraph) -> Result:
-    from aghe.recommend.links import Target
+    from aghe.recommend.loading import RecommenderParts
     from aghe.recommend.service import RecommendationService, Request
-    from aghe.recommend.training import recommender_result
 
-    target = Target.of(source.graph.schema, source.recipe.recommend)
-    users = source.graph.nodes[target.users]
-    items = source.graph.nodes[target.items]
+    parts = RecommenderParts(source)
+    users = source.graph.nodes[parts.target.users]
+    items = source.graph.nodes[parts.target.items]
 
     def compute(folder: Path) -> dict[str, Any]:
-        lists = RecommendationService(source).for_rows(np.arange(len(users)), Request(LINKS_A_NODE))
+        lists = RecommendationService(parts).for_everyone(Request(LINKS_A_NODE))
         table = pa.concat_tables(lists).combine_chunks()
         np.save(folder / "source.npy", users.rows_of(table["source"]))
         np.save(folder / "target.npy", items.rows_of(table["target"]))
         np.save(folder / "score.npy", table["score"].to_numpy())
         return {}
 
-    return source.cached(TOP_LINKS, [recommender_result(source, target).key, LINKS_A_NODE], compute)
+    return source.cached(TOP_LINKS, [parts.key(), source.built.key, LINKS_A_NODE], compute)

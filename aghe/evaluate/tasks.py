@@ -1,7 +1,7 @@
 """`aghe evaluate`: from its options to the task that they ask for."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -140,22 +140,27 @@ def _own_folds(source: EmbeddedGraph, cv: Any) -> OwnFolds:
 
 def _links(source: EmbeddedGraph, asked: Evaluation, seed: int) -> Scores:
     from aghe.evaluate.links import evaluate_links
-    from aghe.recommend.links import Target
-    from aghe.recommend.splits import LinkSplit
-    from aghe.recommend.training import default_split
+    from aghe.recommend.loading import predicting
+    from aghe.recommend.splits import SHARE, LinkSplit, default_kind
+    from aghe.recommend.target import Target
     from aghe.search.ranking import checked_k
 
-    target = Target.of(source.graph.schema, source.recipe.recommend, asked.relation)
+    source = predicting(source, asked.relation)
+    target = Target.of(source.graph.schema, source.recipe.recommend)
     moment = None
-    kind = asked.split or default_split(source, target)
+    kind = asked.split
     if asked.date is not None:
         kind = "date"
         moment = float(parse_dates([asked.date], day_first=False)[0]) if asked.date[:4].isdigit() else np.nan
         if np.isnan(moment) or asked.split not in (None, "date"):
             raise AgheError(f'--date takes a date such as 2024-01-31, for --split date; not "{asked.date}".')
-    share = 0.2 if asked.holdout is None else asked.holdout
-    k = checked_k(10 if asked.k is None else asked.k)
-    return evaluate_links(source, target, LinkSplit(kind, share, seed, moment), k)
+    if kind == "last" and asked.holdout is not None:
+        raise AgheError("--holdout does not apply to --split last, which holds out one basket of each user.")
+    share = SHARE if asked.holdout is None else asked.holdout
+    split = LinkSplit(kind or "random", share, seed, moment)
+    if kind is None:
+        split = replace(split, kind=default_kind(source.graph, target, share))
+    return evaluate_links(source, split, checked_k(10 if asked.k is None else asked.k))
 
 
 def _clusters(source: EmbeddedGraph, asked: Evaluation, seed: int) -> Scores:

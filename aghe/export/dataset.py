@@ -14,7 +14,7 @@ from aghe.graph.graph import Edges, Graph
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from aghe.recommend.links import Target
+    from aghe.recommend.target import Target
 
 ROWS_AT_ONCE = 50_000
 

@@ -1,7 +1,7 @@
 """Stage 5: gathering the data set and its manifest, and writing them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -96,23 +96,26 @@ def write_export(gathered: Gathered, export_format: str, out: Path) -> list[Path
 
 def _benchmark(source: EmbeddedGraph, options: ExportOptions) -> tuple[EmbeddedGraph, Benchmark]:
     """The view to embed; and a tenth of the links to test, a tenth to validate, and the rest to train."""
-    from aghe.recommend.leaks import without_totals
-    from aghe.recommend.links import Links, Target
-    from aghe.recommend.splits import LinkSplit
-    from aghe.recommend.training import default_split, held_out
+    from aghe.recommend.splits import LinkSplit, default_kind, liked_pairs
+    from aghe.recommend.target import Target
+    from aghe.recommend.totals import without_totals
 
     target = Target.of(source.graph.schema, source.recipe.recommend)
-    kind = options.split or default_split(source, target)
-    check_choice("split for an export", kind, ("time", "date", "random"))
+    # These tools score user by user, so every user should have a part in each file.
+    kind = options.split or ("random" if default_kind(source.graph, target) == "random" else "time")
+    check_choice("split for an export", kind, ("time", "date", "last", "random"))
     rest = source
     parts = {}
     for part, share in (("test", 0.1), ("valid", 1 / 9)):
-        rest, held = held_out(rest, target, LinkSplit(kind, share, source.recipe.seed))
-        parts[part] = held.answers
-        if not held.answers.nnz or target.main not in rest.graph.edges:
+        held = LinkSplit(kind, share, source.recipe.seed, at_least_one=True).apply(rest.graph, target)
+        rest = rest.without_edges(held.masks)
+        if target.main in rest.graph.edges:
+            # A pair stands in one part only: the one in which it first came up.
+            parts[part] = (held.answers > liked_pairs(rest.graph, target)).tocsr()
+        if part not in parts or not parts[part].nnz:
             raise AgheError(f"{target.main} has too few links for a training, a validation and a test part by {kind}.")
     rest, left_out = without_totals(rest, target)
-    parts["train"] = Links.of(rest.graph, replace(target, relations={target.main: 1})).matrix
+    parts["train"] = liked_pairs(rest.graph, target)
 
     vectors_from = "all links" if options.all_links else "training links"
     links = {part: parts[part].nnz for part in ("train", "valid", "test")}

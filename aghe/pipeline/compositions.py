@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aghe.compose.change import GraphChange
-from aghe.compose.composition import blocks_of, lacking, needs_of, setting_keys
+from aghe.compose.composition import RETRIEVAL, blocks_of, lacking, needs_of, setting_keys
 from aghe.compose.embedded import FeatureBlock
 from aghe.compose.footprint import check_footprint
 from aghe.compute.matrix import MaskedMatrix
@@ -40,6 +40,10 @@ class Plan:
 
     @classmethod
     def of(cls, pipeline: "Pipeline", name: str, dim: int | None) -> "Plan":
+        if name == RETRIEVAL:
+            from aghe.pipeline.retrieval import RetrievalPlan
+
+            return RetrievalPlan.of_graph(pipeline, dim)
         if dim is not None and not 1 <= dim <= MAX_DIM:
             raise AgheError(f"--dim must be from 1 to {MAX_DIM}, not {dim}.")
         blocks = blocks_of(name)
@@ -75,15 +79,15 @@ class Plan:
         if not pipeline.find(key):
             to_compute = {name for name, input_key in keys.items() if not pipeline.find(input_key)}
             check_footprint(pipeline, self.features, self.walks, self.width, to_compute, pipeline.workspace.path)
-        return pipeline.fit(key, lambda folder: self._compose(folder, fitted=None))
+        return pipeline.fit(key, self._fit_into)
 
     def place(self, fitted: Result, change: GraphChange, frozen: bool) -> Result:
         """Compose today's graph with the state in `fitted`. With `frozen`, earlier nodes keep their vectors exactly."""
 
         def write(folder: Path) -> dict[str, Any]:
-            info = self._compose(folder, fitted.folder)
+            info = self._place_into(folder, fitted, change)
             drift = {}
-            for name in self.pipeline.graph.nodes:
+            for name in info["dims"]:
                 old = MaskedMatrix.load(fitted.folder / name)
                 new = np.load(folder / f"{name}.npy", mmap_mode="r+")
                 if frozen:
@@ -126,6 +130,15 @@ class Plan:
             keys[WALKS.name] = held.key if held else key_of_walks(pipeline)
         return keys
 
+    def _fit_into(self, folder: Path) -> dict[str, Any]:
+        return self._compose(folder, fitted=None)
+
+    def _place_into(self, folder: Path, fitted: Result, change: GraphChange) -> dict[str, Any]:
+        return self._compose(folder, fitted.folder)
+
+    def _encoders(self) -> dict[str, Any]:
+        return {"encoders": {block.name: self.pipeline.features(block).info for block in self.features}}
+
     def _compose(self, folder: Path, fitted: Path | None) -> dict[str, Any]:
         """Write each type's vectors and state. The state is read from the folder `fitted`, or else fitted now."""
         from aghe.compose.compose import compose, notes_on
@@ -146,7 +159,7 @@ class Plan:
             info["pieces"][name] = {block: [piece["name"] for piece in states[block]["pieces"]] for block in blocks}
             info["notes"] += notes_on(inputs, blocks, name, states)
         info["notes"] = list(dict.fromkeys(info["notes"]))
-        info["encoders"] = {block.name: pipeline.features(block).info for block in self.features}
+        info |= self._encoders()
         info["metapath"] = pipeline.walks().info if self.walks else None
         info["inputs"] = self._input_keys()
         return info

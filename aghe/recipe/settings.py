@@ -143,6 +143,8 @@ class RecommendSettings(Strict):
     liked_from: float | None = None
     totals: Columns | None = None
     available: str | None = None
+    rerank: bool = True
+    repeats: bool | Literal["auto"] = "auto"
     ease_limit: int = Field(default=8000, ge=0)
     evaluated_users: int = Field(default=2000, ge=1)
 

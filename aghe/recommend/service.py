@@ -1,103 +1,212 @@
-"""Top-k recommendations for one user, a visitor, or everyone."""
+"""Recommending by ids: to users, to visitors with a history, and to everyone."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 
-from aghe.compose.embedded import EmbeddedGraph
-from aghe.errors import AgheError
-from aghe.io.state import load_state
+from aghe.compute.parallel import map_batches
+from aghe.compute.runtime import Runtime
+from aghe.compute.worker import Worker, spans
+from aghe.errors import AgheError, some
+from aghe.graph.graph import positions_in
+from aghe.graph.histories import Histories
 from aghe.io.tables.text import TEXT
-from aghe.recommend.blend import batches
-from aghe.recommend.links import Links, Target
-from aghe.recommend.model import Recommender, hide
-from aghe.recommend.reasons import reasons
-from aghe.recommend.training import recommender_result
-from aghe.search.exact import top_k
+from aghe.recommend.history_table import HistoryTable
+from aghe.recommend.interactions import on_one_clock
+from aghe.recommend.loading import RecommenderParts
+from aghe.recommend.reasons import POPULAR, Explainer
+from aghe.recommend.recommender import Lists, Recommender
+from aghe.recommend.users import Offer, Users
+from aghe.search.catalogue import Catalogue, RuleOptions
 from aghe.search.lookup import Lookup
 from aghe.search.ranking import ranked
+from aghe.search.rules import Rules
+
+CANDIDATES_AT_ONCE = 128 * 100  # Users times the length of their lists, counted as at least 100.
+PLAIN_USERS_AT_ONCE = 1024
+VISITOR = "visitor"
+NEWCOMER_REASON = "liked by similar users"
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Request:
+    """
+    Attributes:
+        k: The length of each list.
+        rules: Which items may be listed.
+        allow_seen: Whether anything that a user has seen may be, whatever `recommend.repeats` says.
+        explain: Whether to add a column of reasons.
+    """
+
     k: int = 10
-    among: Sequence[Any] | None = None
+    rules: RuleOptions = field(default_factory=RuleOptions)
     allow_seen: bool = False
     explain: bool = False
 
 
 class RecommendationService:
-    def __init__(self, source: EmbeddedGraph, relation: str | None = None) -> None:
-        self.source, self.target = source, Target.of(source.graph.schema, source.recipe.recommend, relation)
-        self.model = Recommender.restored(load_state(recommender_result(source, self.target).folder / "model"))
+    """Keep it between requests. Each method gives tables of source, target, rank, score, name and popular."""
 
-    def for_user(self, wanted: str, request: Request) -> pa.Table:
-        graph, users = self.source.graph, self.target.users
-        (row,), prefix = Lookup(graph).rows(users, [wanted]), wanted.partition(":")[0]
-        if row >= 0:
-            return next(self.for_rows(np.array([row]), request))
-        if ":" in wanted and prefix in graph.nodes and prefix != users:
-            raise AgheError(
-                f"{self.target.main} leads from {users} nodes, not {prefix}. For like items, use `aghe similar`."
-            )
-        log.warning('There is no %s "%s", so these are the most popular.', users, wanted)
-        return self._for_visitor(wanted, np.zeros(0, np.int32), request)
+    def __init__(self, parts: RecommenderParts) -> None:
+        source = parts.source
+        self.parts = parts
+        self.recommender = self.parts.recommender
+        self._target = self.parts.target
+        self._graph = source.graph
+        self._runtime = source.runtime
+        self._lookup = Lookup(source.graph)
+        self._catalogue = Catalogue(source.graph, source.recipe, self._target.items, self._lookup)
+        self._offered = self.parts.offered
+        if source.recipe.recommend.repeats == "auto" and self.recommender.interactions.links.times is not None:
+            verdict = "may be recommended" if self._offered is Offer.LIKED else "is left out"
+            found = f"{self.parts.repeat_share:.0%} of later {self._target.main} links are repeats"
+            log.info("%s, so what a %s already has %s (recommend.repeats).", found, self._target.users, verdict)
 
-    def for_history(self, history: Sequence[Any], request: Request) -> pa.Table:
-        """`history` is oldest first."""
-        rows = Lookup(self.source.graph).known_rows(self.target.items, history, "the history")
-        return self._for_visitor("visitor", np.array(list(dict.fromkeys(rows[::-1]))[::-1]), request)
-
-    def for_rows(self, users: np.ndarray, request: Request) -> Iterator[pa.Table]:
-        ids, among = self.source.graph.nodes[self.target.users].ids, self._among(request)
-        parts = batches(users, self.model.links.shape[1])
-        with self.source.runtime.progress("Recommending", len(users), "users") as bar:
-            for batch, table in zip(
-                parts,
-                self.source.runtime.map(lambda rows: self._top(ids.take(rows), rows, None, among, request), parts),
-                strict=True,
-            ):
-                yield table
-                bar.update(len(batch))
-
-    def _for_visitor(self, name: str, history: np.ndarray, request: Request) -> pa.Table:
-        visitor = Links.of_visitor(history, self.model.links.shape[1])
-        return self._top(pa.array([name], TEXT), np.zeros(1, int), visitor, self._among(request), request)
-
-    def _among(self, request: Request) -> np.ndarray | None:
-        if request.among is None:
-            return None
-        items = self.source.graph.nodes[self.target.items]
-        return np.isin(
-            np.arange(len(items)), Lookup(self.source.graph).known_rows(self.target.items, request.among, "--among")
+    def for_users(
+        self, ids: Sequence[object], request: Request, basket: Sequence[object] | None = None
+    ) -> Iterator[pa.Table]:
+        """A list for each of `ids`. `basket` has more items for each of them, oldest first."""
+        rows = self._user_rows(ids, warn=basket is None)
+        known = self._graph.nodes[self._target.users].ids
+        names = pa.array(
+            [known[row].as_py() if row >= 0 else str(one) for one, row in zip(ids, rows, strict=True)], TEXT
         )
+        baskets = None if basket is None else self._baskets(basket, len(rows))
+        return self._tables(names, partial(_known, rows, baskets), request)
 
-    def _top(
-        self, ids: pa.Array, users: np.ndarray, visitor: Links | None, among: np.ndarray | None, request: Request
-    ) -> pa.Table:
-        model, target = self.model, self.target
-        links = visitor or model.links
-        scores, blank = model.log_chances(users, visitor, among), links.starts[users] == links.starts[users + 1]
-        if blank.any():
-            # Items without links keep the order that their content gives them, below all others.
-            popularity = model.links.popularity
-            scores[blank] = np.where(
-                popularity > 0, np.log(np.maximum(popularity, 1e-9) / popularity.sum()), scores[blank] - 30
-            )
-        own = users if target.users == target.items and visitor is None else None
-        columns, best = top_k(hide(scores, None if request.allow_seen else links.seen[users], own, among), request.k)
-        more: dict[str, Any] = {"popular": blank[:, None]}
+    def for_visitor(self, history: Sequence[object], request: Request) -> Iterator[pa.Table]:
+        """`history` is oldest first."""
+        users = partial(_known, np.array([-1]), self._baskets(history, 1))
+        return self._tables(pa.array([VISITOR], TEXT), users, request)
+
+    def for_everyone(self, request: Request) -> Iterator[pa.Table]:
+        ids = self._graph.nodes[self._target.users].ids
+        return self._tables(ids, partial(_known, np.arange(len(ids)), None), request)
+
+    def for_histories(self, table: HistoryTable, request: Request) -> Iterator[pa.Table]:
+        """A list for each distinct source, from its links here alone."""
+        sources, targets, times = table.sources, table.targets, table.times
+        names = sources.unique()
+        item_ids = targets.unique()
+        self._lookup.known_rows(self._target.items, item_ids.to_pylist(), "the histories")
+        items = self._lookup.rows(self._target.items, item_ids.to_pylist())[positions_in(item_ids, targets)]
+        is_known = items >= 0
+        users = positions_in(names, sources)[is_known]
+        shape = (len(names), len(self.recommender.selling))
+        histories = Histories.from_links(
+            users, items[is_known], shape, times=None if times is None else times[is_known]
+        )
+        own = self.recommender.interactions
+        if histories.times is not None and own.dated and not on_one_clock(histories):
+            # Positions are no dates, so these histories are taken to end now.
+            histories = replace(histories, times=own.latest - histories.basket_ages)
+        rows = self._lookup.rows(self._target.users, names.to_pylist())
+        return self._tables(names, partial(_with_histories, histories, rows), request)
+
+    def vector_of(self, history: Sequence[object]) -> np.ndarray:
+        """(width,) A visitor's `retrieval` vector."""
+        return self.recommender.known(np.array([-1]), self._baskets(history, 1)).vectors[0]
+
+    def _user_rows(self, ids: Sequence[object], warn: bool) -> np.ndarray:
+        users = self._target.users
+        rows = self._lookup.rows(users, ids)
+        unknown = [str(one) for one, row in zip(ids, rows, strict=True) if row < 0]
+        for wanted in unknown:
+            prefix, colon, _ = wanted.partition(":")
+            if colon and prefix in self._graph.nodes and prefix != users:
+                raise AgheError(
+                    f"{self._target.main} leads from {users} nodes, not {prefix}. For like items, use `aghe similar`."
+                )
+        if unknown:
+            outcome = "so these are the most popular" if warn else "so only the history counts"
+            quoted = some([f'"{wanted}"' for wanted in unknown])
+            log.warning("There is no %s %s, %s.%s", users, quoted, outcome, self._lookup.hint(users, unknown))
+        return rows
+
+    def _baskets(self, ids: Sequence[object], users: int) -> Histories:
+        """The same items for each of that many users. One that is given twice stands where it came last."""
+        rows = self._lookup.known_rows(self._target.items, ids, "the history").tolist()
+        items = np.array(list(dict.fromkeys(rows[::-1]))[::-1] * users, np.int32)
+        starts = np.arange(users + 1) * (len(items) // users)
+        return Histories(starts, items, np.ones(len(items), np.float32), None, len(self.recommender.selling))
+
+    def _tables(self, names: pa.Array, users_at: "_UsersAt", request: Request) -> Iterator[pa.Table]:
+        offered = Offer.SEEN if request.allow_seen else self._offered
+        job = _Recommending(self.recommender, users_at, request.k, self._catalogue.rules(request.rules), offered)
+        size = max(1, CANDIDATES_AT_ONCE // max(request.k, 100))
+        if self.recommender.reranking is None and request.k <= 100:
+            size = PLAIN_USERS_AT_ONCE
+        everyone = np.arange(len(names))
+        if len(names) <= size:
+            yield self._table(names, job.run(everyone), request)
+            return
+        results = map_batches(job.on, everyone, self._runtime, size)
+        with self._runtime.progress("Recommending", len(names), "users") as bar:
+            for span, result in zip(spans(len(names), size), results, strict=True):
+                yield self._table(names[span], result, request)
+                bar.update(len(result[0].popular))
+
+    def _table(self, names: pa.Array, result: tuple[Lists, Histories], request: Request) -> pa.Table:
+        (ranking, popular), histories = result
+        more = {"popular": popular[:, None]}
         if request.explain:
-            histories = (links.items[links.starts[user] : links.starts[user + 1]] for user in users)
-            more["reason"] = np.array(
-                [reasons(self.source.graph, target, model, *pair) for pair in zip(histories, columns, strict=True)],
-                object,
-            )
-        chances = np.where(best > -np.inf, np.exp(best.astype(np.float64)), -np.inf)
-        return ranked(ids, self.source.graph.nodes[target.items], columns, chances, **more)
+            more["reason"] = np.full(ranking.rows.shape, POPULAR, object)
+            for user, length in enumerate(ranking.lengths()):
+                if histories.sizes[user]:
+                    more["reason"][user, :length] = self._explainer.reasons(
+                        histories, user, ranking.rows[user, :length]
+                    )
+                elif not popular[user]:
+                    more["reason"][user] = NEWCOMER_REASON
+        return ranked(names, self._graph.nodes[self._target.items], *ranking, **more)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        graph, target = self.parts.data.graph, self._target
+        steps = [step for step in graph.schema.steps_from(target.items) if step.end not in (target.users, target.items)]
+        groups = [(step.end, graph.adjacency(step)) for step in steps]
+        tables = []
+        if self.recommender.reranking:
+            shortlists = self.recommender.reranking.shortlists
+            counted = shortlists.statistics.tables
+            tables += [
+                ("often goes with", counted[name]) for name in ("shared baskets", "shared users") if name in counted
+            ]
+            alike = [table for name, table in shortlists.content_tables.items() if not name.startswith("shares")]
+            tables += [("similar in content to", table) for table in alike]
+        return Explainer(graph.nodes[target.items].names, groups, tables, self.recommender.vectors.items)
+
+
+_UsersAt = Callable[[Recommender, np.ndarray], Users]  # Gives some of a request's users, by their places in it.
+
+
+def _known(rows: np.ndarray, baskets: Histories | None, recommender: Recommender, places: np.ndarray) -> Users:
+    return recommender.known(rows[places], None if baskets is None else baskets.take(places))
+
+
+def _with_histories(histories: Histories, rows: np.ndarray, recommender: Recommender, places: np.ndarray) -> Users:
+    return recommender.with_histories(histories.take(places), rows[places])
+
+
+@dataclass(frozen=True)
+class _Recommending(Worker[tuple[Lists, Histories]]):
+    """One request. It holds only arrays, so it can be sent to a cluster."""
+
+    recommender: Recommender
+    users_at: _UsersAt
+    k: int
+    rules: Rules
+    offered: Offer
+
+    def on(self, runtime: Runtime) -> "_Recommending":
+        return self
+
+    def run(self, prepared: np.ndarray) -> tuple[Lists, Histories]:
+        users = self.users_at(self.recommender, prepared)
+        return self.recommender.recommend(users, self.k, self.rules, self.offered), users.histories

@@ -1,160 +1,202 @@
-"""Fitting and scoring the recommender. Each split embeds again, so no vector has seen a link that it is asked about."""
+"""Fitting the rankers on the validation links. They are kept as the links change, unlike the statistics."""
 
-import logging
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 
-from aghe.compose.embedded import EmbeddedGraph
-from aghe.compute.matrix import MaskedMatrix
-from aghe.errors import AgheError
-from aghe.io.result import Result, Stage
-from aghe.io.state import save_state
-from aghe.recommend import signals
-from aghe.recommend.baselines import Exam, baselines, tune_ease
-from aghe.recommend.blend import Examples, Scorer
-from aghe.recommend.content import ItemContent
-from aghe.recommend.leaks import without_totals
-from aghe.recommend.links import Links, Target
-from aghe.recommend.metrics import Ranker
-from aghe.recommend.model import Recommender
-from aghe.recommend.signals import Signal
-from aghe.recommend.splits import HeldOut, LinkSplit
+from aghe.compute.runtime import Runtime
+from aghe.compute.worker import spans
+from aghe.graph.histories import Histories
+from aghe.recommend.candidates import Query, Shelf
+from aghe.recommend.cold import ContentTastes
+from aghe.recommend.examples import ABSENT, Collector, Examples, examples_of
+from aghe.recommend.interactions import BASKETS_FROM, REPEATING, Interactions
+from aghe.recommend.learning import fit_ranker
+from aghe.recommend.ranker import Ranker
+from aghe.recommend.scorers import Shortlist
+from aghe.recommend.shortlists import ANY, BASKET, COLD, NEW, NEWCOMER, Shortlists, cold_shortlist, prior_weights
+from aghe.recommend.signals import VectorSignal
+from aghe.recommend.statistics import Membership, Statistics, what_sells
+from aghe.recommend.users import Offer, Pairs, Users
+from aghe.recommend.validation import Fold, Validation
+from aghe.recommend.vectors import Vectors
 
-log = logging.getLogger(__name__)
-
-TUNING = Stage("blend")
-RECOMMENDER = Stage("recommender")
-BLEND, PLAIN_BLEND = "aghe", "aghe without embeddings"
-
-
-@dataclass
-class Training:
-    """One graph to learn from. Its own links are split again to fit the blend."""
-
-    source: EmbeddedGraph
-    target: Target
-    validation: LinkSplit
-
-    @cached_property
-    def links(self) -> Links:
-        return Links.of(self.source.graph, self.target)
-
-    def inputs(self) -> list[Any]:
-        """All that the fit depends on."""
-        source = self.source
-        recipe = source.recipe
-        features = {block.name: source.features(block).key for block in [*source.blocks(), *source.blocks("edges")]}
-        ids = source.outline.nodes[self.target.items].ids
-        settings = [recipe.scaling, recipe.full.model_dump(), recipe.recommend.model_dump()]
-        return [source.walks().key, features, ids, settings, asdict(self.target), asdict(self.validation)]
-
-    @cached_property
-    def content(self) -> ItemContent:
-        """From the graph without the interactions, so that an item looks the same with links as without."""
-        source, items = self.source, self.target.items
-        for name in self.target.siblings(source.graph.schema):
-            source = source.without_relation(name)
-        own = [block for block in source.blocks() if block.owner == items]
-        fused = source.embedding("full")[items] if own or source.graph.schema.steps_from(items) else None
-        values = {block.part: source.load_features([block])[items][block.name].values for block in own}
-        facts = [values.pop(name) * factor for name, factor in (("numbers", 2), ("categories", 1)) if name in values]
-        documents = source.graph.nodes[items].words()
-        return ItemContent.of(
-            fused, np.hstack(facts) if facts else None, values, documents, self.links, source.recipe.seed
-        )
-
-    def signals(
-        self, source: EmbeddedGraph, links: Links, ease_penalty: float | None, cold_only: bool = False
-    ) -> list[Signal]:
-        source.runtime.limit_numba_threads()
-        found = [*signals.graph_signals(source.graph, self.target, links), *self.content.signals(links)]
-        if cold_only:
-            return [signal for signal in found if signal.for_cold]
-        walked = MaskedMatrix.load(source.walks().folder / self.target.items).values
-        return [*signals.collaborative_signals(links, ease_penalty), *signals.walk_signals(walked, links), *found]
-
-    @cached_property
-    def tuning(self) -> dict[str, Any]:
-        return dict(self.source.cached(TUNING, self.inputs(), lambda _: self._tune()).info)
-
-    def _tune(self) -> dict[str, Any]:
-        from aghe.recommend.collaborative import ease_fits
-
-        log.info("Fitting the blend on a validation part of %s", self.target.main)
-        seed, found = self.source.recipe.seed, {"ease": {}, "warm": [{}, {}], "cold": [{}, {}], "cold_rate": 0.0}
-        fits = ease_fits(self.links, self.source.recipe.recommend.ease_limit)
-        for pool, split in (("warm", self.validation), ("cold", LinkSplit("cold", seed=self.validation.seed + 1))):
-            if pool == "cold" and self.links.popularity.all():
-                continue
-            source, held = held_out(self.source, self.target, split)
-            try:
-                exam = Exam(Links.of(source.graph, self.target), held, self.target.users == self.target.items)
-            except AgheError:
-                continue
-            warm, answers = exam.links.popularity > 0, exam.answers
-            if pool == "warm":
-                found["ease"] = tune_ease(exam, seed) if fits else {}
-                # Half a link is added, so that an item without links is never ruled out.
-                found["cold_rate"] = (answers[:, ~warm].nnz + 0.5) / (answers.nnz + 1) / max(1, int((~warm).sum()))
-            members = warm if held.candidates is None else held.candidates
-            scorer = Scorer(
-                self.signals(source, exam.links, _penalty(found), pool == "cold"), exam.links, np.flatnonzero(members)
-            )
-            plain = replace(scorer, signals=[signal for signal in scorer.signals if not signal.embedded])
-            examples = Examples.draw(scorer, answers, seed)
-            found[pool] = [one.fit_blend(examples, answers, seed) for one in (scorer, plain)]
-        return found
-
-    @cached_property
-    def recommenders(self) -> dict[str, Recommender]:
-        tuning = self.tuning
-        every = self.signals(self.source, self.links, _penalty(tuning))
-        kinds = {BLEND: every, PLAIN_BLEND: [signal for signal in every if not signal.embedded]}
-        return {
-            name: Recommender(
-                self.links, chosen, tuning["warm"][index], tuning["cold"][index], tuning["cold_rate"] or 1e-6
-            )
-            for index, (name, chosen) in enumerate(kinds.items())
-        }
-
-    def rankers(self, among: np.ndarray | None) -> Iterator[tuple[str, Ranker]]:
-        for name, model in self.recommenders.items():
-            yield name, partial(model.log_chances, among=among)
-        by_name = {signal.name: signal for signal in self.recommenders[BLEND].signals}
-        yield from baselines(self.source.graph, self.target, self.links, by_name, self.tuning["ease"])
+USERS_AT_ONCE = 128
+LISTS = {NEW: 24_000, ANY: 12_000, BASKET: 1500, NEWCOMER: 1500, COLD: 3000}  # At most so many are drawn.
+IN_BASKET = 3  # A basket that is being filled has from one to this many items.
+COLD_PARTS = 5  # One part of the items at a time loses its links.
+COLD_ROUNDS = 3
+SIGNIFICANT = 1.64  # In standard errors.
 
 
-def _penalty(tuning: dict[str, Any]) -> float | None:
-    return tuning["ease"]["EASE"][0] if tuning["ease"] else None
+def fit_rankers(
+    validation: Validation,
+    vectors: Vectors,
+    count: Callable[[Interactions], Statistics],
+    content_tables: Mapping[str, sparse.csr_array],
+    memberships: Mapping[str, Membership],
+    seed: int,
+    runtime: Runtime,
+) -> dict[str, Ranker]:
+    """A ranker for each kind of request that these links call for.
+
+    Args:
+        validation: The links, and those of them to predict.
+        vectors: They must not have learned from the validation links, or the rankers would trust them too much.
+        count: Counts the statistics of the links that were known before a fold.
+        content_tables: Sparse (items, items), leading to items that are alike.
+        memberships: The users' segments.
+        seed: Draws the users and starts the networks.
+        runtime: Its threads draw the lists.
+    """
+    interactions = validation.interactions
+    is_wanted = {
+        NEW: True,
+        ANY: interactions.repeat_share() >= REPEATING,
+        BASKET: interactions.basket_size() >= BASKETS_FROM,
+        NEWCOMER: bool(memberships or vectors.user_features),
+    }
+    collectors = {kind: Collector() for kind in is_wanted if is_wanted[kind]}
+    folds = [fold for fold in validation if len(fold.answers.items) and len(fold.known.histories.items)]
+    signal = VectorSignal(vectors.items, vectors.temperature)
+    rng = np.random.default_rng(seed)
+    for fold in folds:
+        statistics = count(fold.known)
+        shortlists = Shortlists(statistics, content_tables, memberships, signal, vectors.index)
+        shelf = Shelf(statistics.linked, what_sells(fold.known, statistics.period))
+        lists = _Lists(fold, vectors, shortlists, shelf, seed)
+        for kind, collector in collectors.items():
+            is_asked = fold.answers.sizes > 0
+            if kind in (NEW, ANY):
+                is_asked &= fold.known.histories.sizes > 0
+            asked = rng.permutation(np.flatnonzero(is_asked))[: LISTS[kind] // len(folds)]
+            _collect(collector, partial(lists.draw, kind), asked, runtime)
+
+    rankers = {}
+    for kind, collector in collectors.items():
+        examples = collector.examples()
+        prior = prior_weights(kind, examples.names)
+        if kind != NEWCOMER or _beats_best_sellers(examples, prior, seed):
+            rankers[kind] = fit_ranker(examples, prior, seed)
+    return rankers
 
 
-def held_out(source: EmbeddedGraph, target: Target, split: LinkSplit) -> tuple[EmbeddedGraph, HeldOut]:
-    held = split.apply(source.graph, target)
-    return source.without_edges(held.masks), held
+def cold_rate(validation: Validation) -> float:
+    """How often, in the validation links, one user took one item that had no links until then."""
+    taken = offered = 0.0
+    for fold in validation:
+        is_cold = np.bincount(fold.known.histories.items, minlength=fold.answers.item_count) == 0
+        asked = fold.answers.where(fold.known.histories.sizes[fold.answers.users] > 0)
+        # One more item, half as popular as the average, stands for those that are yet to come.
+        taken += np.count_nonzero(is_cold[asked.items]) + 0.5 * len(asked.items) / len(is_cold)
+        offered += np.count_nonzero(asked.sizes) * (np.count_nonzero(is_cold) + 1)
+    return taken / offered if offered else 1e-6
 
 
-def default_split(source: EmbeddedGraph, target: Target) -> str:
-    return "random" if source.graph.edges[target.main].time is None else "time"
+def fit_cold_ranker(
+    histories: Histories,
+    bases: Mapping[str, np.ndarray],
+    content_tables: Mapping[str, sparse.csr_array],
+    rate: float,
+    seed: int,
+    runtime: Runtime,
+) -> Ranker:
+    """The ranker for items without links, fitted on items whose links are hidden.
+
+    Args:
+        histories: The liked links.
+        bases: From `content_bases`.
+        content_tables: Sparse (items, items), leading to items that are alike.
+        rate: From `cold_rate`. It sets how these items' chances stand to the others'.
+        seed: Draws the hidden items and the users.
+        runtime: Its threads draw the lists.
+    """
+    rng = np.random.default_rng(seed)
+    parts = rng.permutation(histories.item_count) % COLD_PARTS
+    is_linked = np.bincount(histories.items, minlength=histories.item_count) > 0
+    collector = Collector()
+    taken = offered = 0
+    for part in range(COLD_ROUNDS):
+        is_hidden = is_linked & (parts == part)
+        known, answers = histories.where(~is_hidden[histories.items]), histories.where(is_hidden[histories.items])
+        asked = rng.permutation(np.flatnonzero((known.sizes > 0) & (answers.sizes > 0)))[
+            : LISTS[COLD] - collector.drawn
+        ]
+        if not len(asked):
+            continue
+        shortlist = cold_shortlist(ContentTastes.of(bases, content_tables, known), content_tables, is_hidden, seed)
+        shelf = Shelf(is_hidden, np.zeros(len(is_hidden)))
+        _collect(collector, partial(_cold_lists, shortlist, shelf, known, answers), asked, runtime)
+        taken += answers.take(asked).matrix().nnz
+        offered += len(asked) * shelf.size
+    examples = collector.examples()
+    ranker = fit_ranker(examples, prior_weights(COLD, examples.names), seed)
+    return ranker.shifted(np.log(rate * offered / taken)) if len(examples) else ranker
 
 
-def training_for(source: EmbeddedGraph, target: Target, split: LinkSplit) -> tuple[Training, list[str]]:
-    """The blend is fitted on a split of the same kind as the one that it will face."""
-    source, totals = without_totals(source, target)
-    kind = default_split(source, target) if split.kind == "cold" and target.main in source.graph.edges else split.kind
-    return Training(source, target, LinkSplit(kind, seed=split.seed)), totals
+def _cold_lists(shortlist: Shortlist, shelf: Shelf, known: Histories, answers: Histories, rows: np.ndarray) -> Examples:
+    users = Users(Interactions.of_liked(known.take(rows)), rows, np.zeros((len(rows), 0)), 0.0)
+    return examples_of(shortlist, Query(users, users.pairs, shelf), answers.take(rows))
 
 
-def recommender_result(source: EmbeddedGraph, target: Target) -> Result:
-    """Fitted on all the links."""
-    training, totals = training_for(source, target, LinkSplit(default_split(source, target), seed=source.recipe.seed))
+def _collect(collector: Collector, draw: Callable[[np.ndarray], Examples], users: np.ndarray, runtime: Runtime) -> None:
+    batches = [users[span] for span in spans(len(users), USERS_AT_ONCE)]
+    for batch, examples in zip(batches, runtime.map(draw, batches), strict=True):
+        collector.add(examples, len(batch))
 
-    def compute(folder: Path) -> dict[str, Any]:
-        save_state(training.recommenders[BLEND].state(), folder / "model")
-        return {"totals": totals}
 
-    return source.cached(RECOMMENDER, training.inputs(), compute)
+@dataclass(frozen=True)
+class _Lists:
+    """Asks each kind of request as it would have been asked just before a fold."""
+
+    fold: Fold
+    vectors: Vectors
+    shortlists: Shortlists
+    shelf: Shelf
+    seed: int
+
+    def draw(self, kind: str, rows: np.ndarray) -> Examples:
+        known, answers = self.fold.known.take(rows), self.fold.answers.take(rows)
+        now = self.fold.known.latest
+        own_too = kind in (ANY, BASKET)
+        if kind == NEWCOMER:
+            users = self.vectors.users(known.where(np.zeros(len(known.liked), bool)), rows, now)
+            # Their segments' favourites include what these users had, so that must stay out of their lists.
+            barred = Pairs.of(known.links)
+        elif kind == BASKET:
+            users, answers = self._shopping(known, answers, rows)
+            barred = users.barred(Offer.LIKED if own_too else Offer.NEW)
+        else:
+            users = self.vectors.users(known, rows, now)
+            barred = users.barred(Offer.LIKED if own_too else Offer.NEW)
+        return examples_of(self.shortlists.of(kind, own_too), Query(users, barred, self.shelf), answers)
+
+    def _shopping(self, known: Interactions, answers: Histories, rows: np.ndarray) -> tuple[Users, Histories]:
+        """Users who have begun their last basket, half of them as visitors; and the rest of that basket."""
+        rng = np.random.default_rng([self.seed, rows[0]])
+        last = answers.where(answers.basket_ages == 0)
+        places = np.empty(len(last.items), np.int64)
+        places[np.lexsort([rng.random(len(places)), last.users])] = np.arange(len(places)) - last.starts[last.users]
+        is_begun = places < rng.integers(1, IN_BASKET + 1, len(last))[last.users]
+        is_visitor = rng.random(len(known)) < 0.5
+        now = self.fold.known.latest
+        begun = known.where(~is_visitor[known.links.users]).followed_by(last.where(is_begun), now, in_order=False)
+        return self.vectors.users(begun, np.where(is_visitor, -1, rows), now, shopping=True), last.where(~is_begun)
+
+
+def _beats_best_sellers(examples: Examples, prior: Mapping[str, float], seed: int) -> bool:
+    """Whether a ranker that is fitted on one half of the lists does clearly better on the other than what sells."""
+    if len(examples) < 10:
+        return False
+    gains = []
+    selling = examples.names.index("trending" if "trending" in examples.names else "popular")
+    for half in (0, 1):
+        ranker = fit_ranker(examples.take(slice(half, None, 2)), prior, seed)
+        other = examples.take(slice(1 - half, None, 2))
+        plain = np.where(other.present, other.features[..., selling], ABSENT)
+        gains.append(other.discounted_gains(other.scores(ranker)) - other.discounted_gains(plain))
+    gain = np.concatenate(gains)
+    return bool(gain.mean() > SIGNIFICANT * gain.std() / np.sqrt(len(gain)))

@@ -14,7 +14,7 @@ from aghe.recipe.recipe import Recipe
 Sections = dict[str, list[dict[str, Any]]]  # Rows under "results", "baselines", "comparisons" and "ablations".
 
 # Raise a task's version when its scores come to mean something else: earlier ones are then no longer shown.
-TASK_VERSIONS = {"classify": 1, "cluster": 1, "link": 1}
+TASK_VERSIONS = {"classify": 1, "cluster": 1, "link": 2}
 NAMING = "task node_type relation protocol composition classifier model tune seed seeds k count".split()  # noqa: SIM905
 PAIRING = ["a", "b", "of", "change"]
 

@@ -37,6 +37,7 @@ def build(workspace="w", **options):
         "name": "shop",
         "text": {"encoder": "tfidf"},
         "full": {"dim": 16},
+        "retrieval": {"dim": 16, "max_steps": 10},
         "recommend": {"relation": "bought"},
         "nodes": {"item": {"table": "items", "id": "id", "name": "title", "text": "title", "label": "kind"}},
         "edges": {
@@ -45,6 +46,7 @@ def build(workspace="w", **options):
                 "source": {"type": "user", "column": "user"},
                 "target": {"type": "item", "column": "item"},
                 "weight": "stars",
+                "feedback": "none",
                 "time": "time",
             },
             "made_by": {"table": "items", "source": {"type": "item"}, "target": {"type": "maker", "column": "maker"}},

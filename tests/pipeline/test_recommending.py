@@ -2,18 +2,21 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from helpers import cli, cli_json, write_files
 
 from aghe import AgheError, Project
-from aghe.recommend import training as links
-from aghe.recommend.links import Target
+from aghe.evaluate.link_baselines import baselines, tune_ease
+from aghe.recommend.loading import RecommenderParts
+from aghe.recommend.service import RecommendationService, Request
 from aghe.recommend.splits import LinkSplit
 
 RECIPE = """
 name = "shop"
 tables = { items.path = "items.csv", buys.path = "buys.csv" }
 text.encoder = "tfidf"
+retrieval = { dim = 32, max_steps = 40 }
 recommend.relation = "bought"
 nodes.item = { table = "items", id = "id", name = "title", text = "blurb", numbers = ["sales", "mystery", "size"] }
 edges.made_by = { table = "items", source = { type = "item" }, target = { type = "maker", column = "maker" } }
@@ -82,12 +85,12 @@ def test_visitors_strangers_and_cold_items(shop):
     assert cold.target.astype(int).min() >= 140 and (cold.source.astype(int) % 4 == taste_of(cold)).mean() > 0.9
 
 
-@pytest.mark.parametrize("split", ["time", "date", "random", "cold"])
+@pytest.mark.parametrize("split", ["time", "date", "last", "random", "cold"])
 def test_link_scores_stand_beside_the_baselines(shop, split):
     rows = {row["model"]: row for row in cli_json("evaluate", "--task", "link", "--split", split)["results"]}
     assert set(rows) == {
         "aghe",
-        "aghe without embeddings",
+        "aghe, vectors alone",
         "popularity",
         "item-kNN",
         "EASE",
@@ -108,11 +111,14 @@ def test_without_ease_sparse_neighbours_serve(shop):
 
 def test_changing_the_held_out_links_changes_no_score(shop):
     def scores(workspace):
-        job = Project.build(workspace=workspace)._tracker.inspect()
-        target, split = Target.of(job.graph.schema, job.recipe.recommend), LinkSplit("time")
-        rest, held = links.held_out(job, target, split)
-        rankers = links.training_for(rest, target, split)[0].rankers(None)
-        return held.answers, {name: ranker(np.arange(120)) for name, ranker in rankers}
+        with Project.build(workspace=workspace)._tracker.pipeline() as source:
+            held = LinkSplit("time").apply(source.graph, RecommenderParts(source).target)
+            parts = RecommenderParts(source.without_edges(held.masks))
+            lists = pa.concat_tables(RecommendationService(parts).for_everyone(Request(k=160)))
+            found = dict(parts.embedding) | {name: lists[name].to_numpy() for name in ("target", "score")}
+            for name, baseline in baselines(parts.data, tune_ease(parts.data, 8000, repeats=False), repeats=False):
+                found[name] = baseline(parts.data.interactions.histories)
+            return held.answers, found
 
     answers, before = scores("one")
     buys = shop[1].assign(item=np.where(shop[1].time >= 12, 140 + shop[1].time, shop[1].item))
