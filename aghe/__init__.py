@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from aghe.pipeline.fetching import fetch
     from aghe.project import Project
     from aghe.pyg import metapath2vec, propagate
-    from aghe.recipe.infer.draft import init
+    from aghe.recipe.infer.init import init
     from aghe.sklearn import Embedder
 
 __version__ = "0.1.0"
@@ -25,7 +25,7 @@ _HOMES = {
     "Project": "project",
     "Runtime": "compute.runtime",
     "fetch": "pipeline.fetching",
-    "init": "recipe.infer.draft",
+    "init": "recipe.infer.init",
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -108,6 +108,29 @@ def test_init_on_movielens(real_data):
     )
 
 
+def test_init_on_lastfm(real_data):
+    plays, friends = (pd.read_csv(real_data / f"lastfm/user_{name}.dat", sep="\t") for name in ("artists", "friends"))
+    assert counts(real_data / "lastfm") == (
+        {"artist": plays.artistID.nunique(), "user": plays.userID.nunique()},
+        {"user_artists": len(plays), "user_friends": len(friends)},
+    )
+
+
+def test_init_on_a_shops_raw_invoices(real_data):
+    lines = pd.read_csv(path := real_data / "retail/online-retail.csv.gz", dtype={"CustomerID": str})
+    report = aghe.init(path)
+    columns = {"user": "CustomerID", "item": "StockCode", "time": "InvoiceDate", "weight": "Quantity"}
+    assert report["recommend"]["columns"] == columns and not report["unsure"]
+    graph = aghe.Project.build("aghe.toml").graph
+    items, edges = graph.nodes["item"], graph.edges["online_retail"]
+    names = dict(zip(items.ids.to_pylist(), items.names.to_pylist(), strict=True))
+    assert names["85123A"] == "WHITE HANGING HEART T-LIGHT HOLDER" and all(names[code] != code for code in names)
+    assert not names.keys() & {"POST", "DOT", "M", "D", "C2", "BANK CHARGES", "AMAZONFEE", "CRUK"}
+    products = lines[lines.CustomerID.notna() & lines.StockCode.str.match(r"\d{5}")]
+    assert set(products.StockCode) - names.keys() == {"23444", "23574"}  # Carriage and packing.
+    assert (edges.weight[graph.liked("online_retail")] > 0).all()
+
+
 TRAIN = """
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation

@@ -1,16 +1,15 @@
 """One node type from its table."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from aghe.build.content import column_content, image_content, subgraph_content
 from aghe.build.labels import read_given_split, read_labels
+from aghe.build.merging import merge_rows, without_log_columns
 from aghe.build.vectors import vector_content
 from aghe.errors import AgheError
-from aghe.graph.graph import Content, Labels, Nodes, is_list
+from aghe.graph.graph import Content, Labels, Nodes
 from aghe.graph.ids import distinct_ids
 from aghe.io.tables.prepare import Tables
 from aghe.io.tables.table import Table
@@ -27,6 +26,8 @@ def build_nodes(name: str, spec: NodeSpec, table: Table, tables: Tables) -> Node
         table: Its table.
         tables: All the recipe's tables, for subgraphs and the folder of vector files.
     """
+    if spec.merge == "usual":
+        table = without_log_columns(table, tables.recipe, name)
     table, ids = _one_row_for_each_id(table, spec, name)
     content = _content(name, spec, table, ids, tables)
     groups = None
@@ -63,36 +64,28 @@ def _content(name: str, spec: NodeSpec, table: Table, ids: pa.Array, tables: Tab
 
 
 def _one_row_for_each_id(table: Table, spec: NodeSpec, name: str) -> tuple[Table, pa.Array]:
-    """Rows with one id become one node. Each column takes the first of their cells that is filled."""
+    """Rows with one id become one node. `spec.merge` says which of their cells each column takes."""
     ids, codes = distinct_ids(table.row_ids(spec.id))
     if not len(ids):
         raise AgheError(f'{table.file}: the id column "{spec.id}" is empty (nodes.{name}.id).')
     if len(ids) == len(table):
         return table, ids
-    nameless = np.flatnonzero(codes < 0)
-    table.notes.count(name, "rows dropped for having no id", len(nameless), [table.place(p) for p in nameless[:3]])
-    repeated = ids.filter(np.bincount(codes[codes >= 0]) > 1)[:3].to_pylist()
-    merged = len(table) - len(nameless) - len(ids)
-    table.notes.count(name, "rows merged into an earlier row with the same id", merged, repeated)
-
-    def first_rows(usable: np.ndarray) -> pa.Array:
-        """For each id, its first row that is `usable`, or null."""
-        candidates = np.flatnonzero(usable & (codes >= 0))
-        rows = np.full(len(ids), len(table))
-        np.minimum.at(rows, codes[candidates], candidates)
-        return pa.array(rows, mask=rows == len(table))
-
-    columns = {}
-    for title, column in table.columns.items():
-        cells = column.cells
-        filled = flags(pc.greater(pc.list_value_length(cells), 0) if is_list(cells) else table.text(title).is_valid())
-        columns[title] = replace(column, cells=cells.take(first_rows(filled)))
-    result = replace(table, columns=columns, rows=table.rows[first_rows(codes >= 0).to_numpy()])
+    if spec.merge == "first":
+        _note_merges(table, name, ids, codes)
+    result = merge_rows(table, codes, len(ids), usual=spec.merge == "usual")
     if spec.label:
         kept = result.text(spec.label.column).take(pa.array(codes, mask=codes < 0))
         differing = flags(pc.not_equal(pc.utf8_lower(kept), pc.utf8_lower(table.text(spec.label.column))))
         table.notes.count(name, "merged rows whose label differs from the first, which is kept", int(differing.sum()))
     return result, ids
+
+
+def _note_merges(table: Table, name: str, ids: pa.Array, codes: np.ndarray) -> None:
+    nameless = np.flatnonzero(codes < 0)
+    table.notes.count(name, "rows dropped for having no id", len(nameless), [table.place(p) for p in nameless[:3]])
+    repeated = ids.filter(np.bincount(codes[codes >= 0]) > 1)[:3].to_pylist()
+    merged = len(table) - len(nameless) - len(ids)
+    table.notes.count(name, "rows merged into an earlier row with the same id", merged, repeated)
 
 
 def _groups(values: pa.Array) -> np.ndarray:

@@ -21,12 +21,46 @@ Passages = Annotated[dict[Name, Columns], BeforeValidator(_as_passages)]
 
 
 class Derived(Strict):
-    """A new column: `pattern` cuts, then `replace` rewrites, then `format` wraps."""
+    """A new column: `pattern` cuts, then `replace` and `case` rewrite, then `format` wraps.
+
+    `field` stands alone. It takes one value of each JSON object in a list cell.
+    """
 
     column: str
+    field: str | None = None
     pattern: Pattern | None = None
     replace: dict[Separator, str] = {}
+    case: Literal["lower", "upper"] | None = None
     format: str = "{}"
+
+    @model_validator(mode="after")
+    def _field_stands_alone(self) -> Self:
+        if self.field and (self.pattern or self.replace or self.case or self.format != "{}"):
+            raise ValueError('"field" goes with no other key but "column".')
+        return self
+
+
+class Melt(Strict):
+    """A matrix as a row for each filled cell: the `keep` columns, then the cell's column name and its value."""
+
+    keep: Columns
+    names: str
+    values: str
+    skip_zeros: bool = False
+
+
+class Unnest(Strict):
+    """List cells as a row for each item, in the column `into`.
+
+    With `mark`, an item such as "N7-0" leaves its last digit in a column of that name, and an unmarked item a 1.
+    With `once_for`, an unmarked item comes only once for each value of that column.
+    """
+
+    columns: Annotated[Columns, Field(min_length=1)]
+    split: Separator | None = None
+    into: str
+    mark: str | None = None
+    once_for: str | None = None
 
 
 class Join(Strict):
@@ -63,6 +97,10 @@ class TableSpec(Strict):
     day_first: bool | None = None
     missing: Texts = []
     not_missing: Texts = []
+    uneven_parts: bool = False
+    file_column: str | None = None
+    melt: Melt | None = None
+    unnest: Unnest | None = None
     derive: dict[str, Derived] = {}
     join: Annotated[list[Join], BeforeValidator(listed)] = []
     keep: Annotated[list[Annotated[Filter, short_for("column")]], BeforeValidator(listed)] = []
@@ -133,6 +171,7 @@ class NodeSpec(ContentSpec):
     table: str
     id: str | None = None
     name: str | None = None
+    merge: Literal["first", "usual"] = "first"
     group: str | None = None
     given_split: str | None = None
     unknown: Literal["drop", "add"] = "drop"

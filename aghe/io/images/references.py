@@ -10,6 +10,7 @@ from aghe.errors import AgheError
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 NUMBERED = re.compile(r"(.+?)(?:[_\- ]\d{1,2}| \(\d{1,2}\))")
+ANY_DEPTH = "**"  # As a last folder, it stands for the folder before it and all below that.
 _ALL_IMAGES = "/"  # A key of a listing that no file can be called.
 
 
@@ -81,7 +82,7 @@ def _list(folder: str) -> dict[str, list[Path]]:
     """A folder's files under every name that may ask for them."""
     listing: dict[str, list[Path]] = {}
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        entries = _entries(folder)
     except OSError:
         return listing
     for entry in entries:
@@ -92,6 +93,13 @@ def _list(folder: str) -> dict[str, list[Path]]:
             for key in _names_for(name):
                 listing.setdefault(key, []).append(Path(entry.path))
     return listing
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    """Links to folders are not followed below `ANY_DEPTH`, since they may lead outside."""
+    parent, name = os.path.split(folder)
+    folders = sorted(path for path, _, _ in os.walk(parent)) if name == ANY_DEPTH else [folder]
+    return [entry for path in folders for entry in sorted(os.scandir(path), key=lambda entry: entry.name)]
 
 
 def _names_for(file: str) -> list[str]:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 PARQUET = (".parquet", ".pq")
 EXCEL = (".xlsx", ".xlsm")
 JSON = (".json", ".jsonl", ".ndjson")
-SUFFIXES = (*PARQUET, *EXCEL, *JSON, ".csv", ".tsv", ".txt", ".dat", ".tab", ".psv")
+SUFFIXES = (*PARQUET, *EXCEL, *JSON, ".csv", ".tsv", ".txt", ".dat", ".tab", ".psv", ".inter", ".item", ".user")
 # What Windows and spreadsheets save in. The other Latin code pages are left out: with them, chardet takes a long
 # Western table with few accents for Czech or Latvian.
 ENCODINGS = (

@@ -47,7 +47,7 @@ def refuse_empty(table: Table) -> None:
 def files_table(files: Sequence[Path], name: str, spec: TableSpec, expected: Collection[str], notes: Notes) -> Table:
     """As `load_table`, but the table may have no rows."""
     sheets = [read_file(file, spec, expected) for file in files]
-    _check_columns(files, sheets)
+    _check_columns(files, sheets, spec.uneven_parts)
     for file, sheet in zip(files, sheets, strict=True):
         _report_bad_rows(file.name, sheet, spec, notes)
     starts = accumulate((sheet.row_count for sheet in sheets[:-1]), initial=0)
@@ -64,14 +64,14 @@ def frame_table(sheet: Sheet, name: str, spec: TableSpec, expected: Collection[s
     return _data_rows(Table(name, columns, np.arange(sheet.row_count), [Part(name, 0, 1)], spec, notes))
 
 
-def _check_columns(files: Sequence[Path], sheets: Sequence[Sheet]) -> None:
+def _check_columns(files: Sequence[Path], sheets: Sequence[Sheet], may_differ: bool) -> None:
     first_names = {name.casefold() for name in sheets[0].names if name}
     for file, sheet in zip(files, sheets, strict=True):
         if len(sheet.names) != len(sheet.columns):
             raise AgheError(f"{file.name} has {len(sheet.columns)} columns, and {len(sheet.names)} are named.")
         differing = {name.casefold() for name in sheet.names if name} ^ first_names
         # A JSON record leaves out what is empty, but a part with another header is another table.
-        if differing and sheet.separator:
+        if differing and sheet.separator and not may_differ:
             raise AgheError(f"{file.name} and {files[0].name} differ in their columns: {some(sorted(differing))}.")
 
 

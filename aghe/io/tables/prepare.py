@@ -1,7 +1,7 @@
 """A recipe's tables, ready for use: read, with derived columns, joins and filters applied."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from aghe.errors import AgheError, some
@@ -9,6 +9,7 @@ from aghe.io.tables.added_rows import AddedRows
 from aghe.io.tables.additions import Addition, append_rows, empty_table, read_addition
 from aghe.io.tables.load import files_table, frame_table, refuse_empty, table_files
 from aghe.io.tables.notes import Notes
+from aghe.io.tables.reshape import reshaped
 from aghe.io.tables.sheet import Sheet
 from aghe.io.tables.steps import derive, filtered, join_tables, passes
 from aghe.io.tables.table import Table
@@ -27,6 +28,7 @@ class Tables:
         frames: Tables passed in from Python, which stand in for files.
         notes: Receives what was dropped, merged or not found.
         additions: The files added to each table, oldest first.
+        loaded: Tables that have just been read from their files, and need not be read again.
         superseded: Filled by reading. For each added file, the rows left out because the table has them now.
         added_ids: Filled by reading. For each added file, the id of each node that it adds, with its row.
     """
@@ -36,6 +38,7 @@ class Tables:
     frames: Mapping[str, Sheet] = field(default_factory=dict)
     notes: Notes = field(default_factory=Notes)
     additions: Mapping[str, Sequence[Addition]] = field(default_factory=dict)
+    loaded: Mapping[str, Table] = field(default_factory=dict)
     superseded: dict[Path, list[int]] = field(default_factory=dict, init=False)
     added_ids: dict[Path, dict[str, int]] = field(default_factory=dict, init=False)
     _ready: dict[str, Table | None] = field(default_factory=dict, init=False)
@@ -53,6 +56,8 @@ class Tables:
 
     def _prepare(self, name: str) -> Table | None:
         table = self._read(name)
+        if table is not None:
+            table = reshaped(table)
         if self.additions.get(name):
             return self._prepare_with_additions(table, name)
         if table is None:
@@ -88,6 +93,9 @@ class Tables:
     def _read(self, name: str) -> Table | None:
         spec = self.recipe.tables[name]
         expected = {column_key(column) for _, column in used_columns(self.recipe, name)}
+        if name in self.loaded:
+            self.notes.entries += self.loaded[name].notes.entries
+            return replace(self.loaded[name], spec=spec, notes=self.notes)
         if name in self.frames:
             return frame_table(self.frames[name], name, spec, expected, self.notes)
         if not spec.path:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from aghe.errors import AgheError
 from aghe.graph.graph import positions_of_ids
+from aghe.io.tables.reshape import fields_of
 from aghe.io.tables.table import Column, Table
 from aghe.io.tables.text import TEXT, as_text, column_key, flags, map_distinct
 from aghe.recipe.data import Derived, Filter, Join
@@ -24,9 +25,15 @@ def derive(table: Table, title: str, derived: Derived) -> Table:
                 return None
         for old, new in derived.replace.items():
             cell = cell.replace(old, new)
+        if derived.case:
+            cell = cell.lower() if derived.case == "lower" else cell.upper()
         return derived.format.replace("{}", cell)
 
-    column = replace(table.column(derived.column), cells=map_distinct(table.text(derived.column), rewrite))
+    if derived.field:
+        cells = fields_of(table, derived.column, derived.field)
+    else:
+        cells = map_distinct(table.text(derived.column), rewrite)
+    column = replace(table.column(derived.column), cells=cells)
     return replace(table, columns={**table.columns, table.find(title) or title: column})
 
 

@@ -254,6 +254,8 @@ class Table:
 
 def _as_floats(cells: pa.Array) -> np.ndarray | None:
     try:
+        # A cast that fails still goes through every cell, and slowly.
+        cells[:100].cast(pa.float64(), safe=False)
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None

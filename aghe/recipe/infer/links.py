@@ -1,174 +1,172 @@
 """A table of links or interactions as a relation."""
 
-from typing import Any
+from dataclasses import dataclass, field
 
-from aghe.errors import AgheError
+from aghe.recipe.data import EdgeSpec, End, FeedbackSpec, ListColumn
 from aghe.recipe.infer import words
-from aghe.recipe.infer.plan import Entity, Plan, overlap
+from aghe.recipe.infer.doubts import second_readings
+from aghe.recipe.infer.ends import Ends, IdColumn, is_basket
+from aghe.recipe.infer.events import event_of
+from aghe.recipe.infer.flat import adopt_columns
+from aghe.recipe.infer.measures import Measures, find_measures
+from aghe.recipe.infer.orientation import is_interaction, orient
 from aghe.recipe.infer.profile import Profile
-from aghe.recipe.infer.roles import add_entity, join
-from aghe.recipe.infer.sources import Source
+from aghe.recipe.infer.references import shared_values
+from aghe.recipe.infer.schema import Log, Schema
+from aghe.recipe.infer.source import Source
 
+MAX_CATEGORIES = 50
 MAX_EDGE_TEXTS = 100_000
 MAX_EDGE_FEATURE_ROWS = 1_000_000
 
 
-def add_links(plan: Plan, source: Source) -> None:
-    ends = _ends(plan, source)
-    known = [(name, entity) for name, entity in ends.items() if entity]
-    if len(ends) < 2:
-        if known:
-            join(known[0][1], source, known[0][0])
-        else:
-            add_entity(plan, source, None)
-        return
+@dataclass
+class Linker:
+    """Adds relations to the schema. `types` remembers the columns that have named a type with no table."""
 
-    types = {name: entity.name if entity else _new_type(plan, source, name, ends) for name, entity in ends.items()}
-    entry: dict[str, Any] = {"table": source.name}
-    for side, (name, node_type) in zip(("source", "target"), types.items(), strict=True):
-        split = source.profiles[name].split
-        entry[side] = {"type": node_type, "column": name, **({"split": split} if split else {})}
-        source.used[name] = f"{side} of each edge ({node_type})"
-    _add_time_and_weight(source, entry)
-    for name, node_type in types.items():
-        if not ends[name] and len(set(types.values())) == 2:
-            _adopt_columns(plan, source, name, node_type)
-    _add_features(source, entry)
-    relation = plan.add_relation(source.name, entry)
+    schema: Schema
+    types: dict[IdColumn, str] = field(default_factory=dict)
 
-    by_user = words.hints(entry["source"]["type"], words.USER) and len(set(types.values())) == 2
-    if by_user and "recommend" not in plan.settings:
-        plan.settings["recommend"] = {"relation": relation}
+    def add(self, source: Source, ends: Ends) -> None:
+        orientation = orient(ends)
+        measures = find_measures(self.schema, source, [end.name for end in ends.both])
+        shared_type = self._shared_type(ends)
+        is_measured = bool(measures.time or measures.weight)
+        is_log = not shared_type and is_interaction(orientation, is_measured)
+        pair = (orientation.user, orientation.item) if is_log else ends.both
 
+        specs = []
+        for side, unnamed, end in zip(("source", "target"), ("user", "item"), pair, strict=True):
+            specs.append(self._end(end, shared_type, unnamed))
+            self._use(source, end.name, f"{side} of each edge ({specs[-1].type})")
+        for role, column in (("weight", measures.weight), ("time", measures.time)):
+            if column:
+                self._use(source, column, f"edge {role}")
+        if not shared_type:
+            for end, spec in zip(pair[::-1], specs[::-1], strict=True):
+                adopt_columns(self.schema, end, spec.type)
 
-def _ends(plan: Plan, source: Source) -> dict[str, Entity | None]:
-    """The two columns that are the ends, the user's first, each with the entity that it points at, if any."""
-    ranked: list[tuple[int, int, str, Entity | None]] = []
-    profiles = list(source.profiles.values())[: None if source.table.has_header else 2]
-    referents = {profile.name: plan.referent(source, profile) for profile in profiles}
-    if not source.table.has_header and len(profiles) == 2 and len(set(referents.values())) == 1:
-        # Users numbered from 1 also look like item ids. The column with more of them holds the items.
-        referents[min(referents, key=lambda name: len(source.distinct(name)))] = None
-    for position, profile in enumerate(profiles):
-        name, entity = profile.name, referents[profile.name]
-        if profile.kind not in ("code", "phrase", "number", "list") or (name == source.key and not entity):
-            continue
-        if profile.kind == "number" and not profile.whole_numbers:
-            continue
-        is_id = profile.kind == "code" or not source.table.has_header
-        hinted = words.hints(name, words.USER | words.PEER | words.ENTITY | words.LIST | {"item", "product"})
-        if profile.kind == "number" and not (entity or is_id or (hinted and len(words.words(name)) == 1)):
-            continue
-        is_user = words.hints(name, words.USER)
-        rank = 0 if entity else 1 if is_user and is_id else 2 if is_id else 3 if hinted else 4
-        ranked.append((rank, position, name, entity))
-    chosen = sorted(ranked, key=lambda end: end[:2])
-    # A user's name beside the user's id is not a second end.
-    chosen = chosen[:1] + [end for end in chosen[1:] if end[3] or not _same_thing(source, end[2], chosen[0][2])]
-    if (user := next((end for end in chosen[2:] if words.hints(end[2], words.USER)), None)) and not any(
-        words.hints(end[2], words.USER) for end in chosen[:2]
-    ):
-        chosen[1] = user
-    ordered = sorted(chosen[:2], key=lambda end: (not words.hints(end[2], words.USER), end[1]))
-    return {name: entity for _, _, name, entity in ordered}
+        edge = EdgeSpec(table=source.name, source=specs[0], target=specs[1], weight=measures.weight, time=measures.time)
+        edge = self._with_features(source, edge).model_copy(update={"feedback": _feedback(source, measures, is_log)})
+        relation = self.schema.add_relation(source.name, edge)
+        if is_log:
+            self.schema.logs.append(Log(relation, source, orientation.user.name, orientation.item.name))
+            self.schema.doubts += second_readings(source, ends, orientation, measures)
+            self._welcome_users(orientation.user)
 
+    def _use(self, source: Source, column: str, role: str) -> None:
+        source.use(column, role)
+        self.schema.origin(source, column).use(column, role)
 
-def _same_thing(source: Source, name: str, other: str) -> bool:
-    return words.words(name)[:1] == words.words(other)[:1] and source.follows_from(name, other)
+    def _end(self, end: IdColumn, shared_type: str | None, unnamed: str) -> End:
+        entity = self.schema.referent(end.source, end.name)
+        if entity:
+            return self.schema.end_at(entity, end.source, [end.name])
+        self.types[end] = shared_type or self._earlier_type(end) or self._new_type(end, unnamed)
+        return End(type=self.types[end], column=[end.name], split=end.source.profile(end.name).split)
 
-
-def _new_type(plan: Plan, source: Source, column: str, ends: dict[str, Entity | None]) -> str:
-    first, second = ends
-    other = second if column == first else first
-    if not source.table.has_header:
-        return plan.new_type("user" if column == first else "item")
-    values, others = source.distinct(column), source.distinct(other)
-    shared = overlap(values, others) / min(len(values), len(others))
-    alike = words.type_name(first) == words.type_name(second) or any(words.hints(name, words.PEER) for name in ends)
-    if shared > (0.3 if alike else 1 if source.profiles[column].whole_numbers else 0.5):
-        if entity := ends[other]:
-            return entity.name
-        plain = [
-            word for name in ends for word in words.type_name(name).split("_") if word not in words.PEER | {"item"}
-        ]
-        return plan.new_type(plain[0] if plain else "node")
-    return plan.new_type(words.type_name(column))
-
-
-def _add_time_and_weight(source: Source, entry: dict[str, Any]) -> None:
-    def readable(profile: Profile, role: str) -> bool:
-        try:
-            values = (source.table.seconds if role == "time" else source.table.numbers)(profile.name, strict=True)
-        except AgheError:
-            return False
-        return role == "time" or not (values < 0).any()
-
-    def is_time(profile: Profile) -> bool:
-        if profile.kind == "number" and not source.table.has_header:
-            return bool((profile.table.numbers(profile.name) > 1e8).all())
-        return profile.kind == "date" or (
-            profile.kind == "number" and words.words(profile.name) in (["timestamp"], ["time"], ["ts"])
+    def _shared_type(self, ends: Ends) -> str | None:
+        """The type of both ends, where they are one kind of thing, as users and their friends are."""
+        first, second = ends.both
+        referents = [self.schema.referent(end.source, end.name) for end in ends.both]
+        if all(referents):
+            return referents[0].name if referents[0] and referents[0] is referents[1] else None
+        are_named_alike = first.source.table.has_header and (
+            words.type_name(first.name) == words.type_name(second.name)
+            or any(words.hints(end.name, words.PEER) for end in ends.both)
         )
+        are_numbers = first.source.profile(first.name).whole_numbers
+        if first.side * second.side < 0 or (are_numbers and not are_named_alike):
+            return None
+        if _overlap(first, second) <= (0.3 if are_named_alike else 0.5):
+            return None
+        known = [entity.name for entity in referents if entity] + list(filter(None, map(self._earlier_type, ends.both)))
+        named = [word for end in ends.both for word in words.subject(end.name) if word not in words.PEER | {"column"}]
+        return known[0] if known else self.schema.new_type(named[0] if named else "node")
 
-    profiles = [source.profiles[name] for name in source.undecided()]
-    times = sorted(filter(is_time, profiles), key=lambda profile: -profile.fill - profile.variety)
-    numbers = [p for p in profiles if p.kind == "number" and p not in times and not words.hints(p.name, words.POSITION)]
-    weights = [p for p in numbers if words.hints(p.name, words.WEIGHT) and p.fill > 0.5] or (
-        numbers if len(numbers) == 1 else []
-    )
-    weights = [
-        p
-        for p in weights
-        if not any(source.follows_from(p.name, entry[side]["column"]) for side in ("source", "target"))
-    ]
-    for role, options in (("weight", weights), ("time", times)):
-        if found := next((profile for profile in options if readable(profile, role)), None):
-            entry[role], source.used[found.name] = found.name, f"edge {role}"
-    source.left_out |= {
-        p.name: "a second time" if "time" in entry else "not all dates" for p in times if p.name not in source.used
-    }
+    def _earlier_type(self, end: IdColumn) -> str | None:
+        """The type that another table's column has made of the same ids."""
+        for other, name in self.types.items():
+            are_numbers = end.source.profile(end.name).whole_numbers
+            are_alike = words.subject(end.name) == words.subject(other.name) or end.side * other.side > 0
+            is_comparable = (are_alike and end.source.table.has_header) or not are_numbers
+            if other.source is not end.source and is_comparable and _overlap(end, other) > 0.3:
+                return name
+        return None
 
-
-def _adopt_columns(plan: Plan, source: Source, key: str, node_type: str) -> None:
-    """A flat export repeats each item's title and price on every row. Those columns describe the item."""
-    if len(source.distinct(key)) > 0.7 * len(source.table) or any(entity.name == node_type for entity in plan.entities):
-        return
-    profiles = source.profiles
-    columns = [
-        name
-        for name in source.undecided()
-        if profiles[name].kind != "useless" and max(profiles[name].counts.values()) < 0.9 * len(profiles[name].filled)
-        if source.follows_from(name, key)
-    ]
-    if columns:
-        source.used |= dict.fromkeys(columns, f"describes each {node_type}")
-        plan.entities.append(Entity(node_type, source, key, dict.fromkeys([key, *columns], source)))
-        plan.nodes[node_type] = {"unknown": "add"}
-
-
-def _add_features(source: Source, entry: dict[str, Any]) -> None:
-    for name in source.undecided():
-        profile, role = source.profiles[name], None
-        if profile.kind == "useless":
-            reason = profile.verdict[1]
-        elif words.hints(name, words.PRIVATE):
-            reason = "personal data"
-        elif len(source.table) > MAX_EDGE_FEATURE_ROWS:
-            reason = "too many rows for features on edges by default"
-        elif profile.kind == "number":
-            role, reason = (None, "a position") if words.hints(name, words.POSITION) else ("numbers", "")
-        elif profile.kind in ("phrase", "list") and len(set(profile.items)) <= 50:
-            role, reason = "categories", ""
-        elif profile.kind in ("phrase", "prose", "list") and len(source.table) <= MAX_EDGE_TEXTS:
-            role, reason = "text", ""
-        else:
-            reason = (
-                "slow to encode on so many edges" if profile.kind in ("phrase", "prose") else "not a feature of an edge"
+    def _new_type(self, end: IdColumn, unnamed: str) -> str:
+        """Named for the column; or `unnamed`, where that is only called something like "sku" or "email"."""
+        subject = [word for word in words.subject(end.name) if word not in words.ID | {"stock", "iid", "email"}]
+        has_name = bool(subject) and (end.source.table.has_header or subject != ["column"])
+        name = words.type_name("_".join(subject)) if has_name else unnamed
+        namesake = next((entity for entity in self.schema.entities if entity.name == name), None)
+        if namesake and namesake.spec.merge == "usual":
+            return name
+        if namesake and namesake.key and has_name:
+            ids = (end.source.values(end.name), namesake.source.values(namesake.key))
+            self.schema.doubts.append(
+                f'{end.source.name}.{end.name} (such as "{ids[0].distinct[0]}") does not hold the ids of '
+                f'{namesake.source.name} (such as "{ids[1].distinct[0]}"), so they are two node types. If they are '
+                "one, make the ids alike with the table's derive key."
             )
-        if role:
-            entry.setdefault(role, []).append(
-                {"column": name, "split": profile.split} if role == "categories" and profile.split else name
+        return self.schema.new_type(name)
+
+    def _welcome_users(self, user: IdColumn) -> None:
+        """Someone whom the table of users lacks still has a history to learn from."""
+        entity = self.schema.referent(user.source, user.name)
+        if entity:
+            entity.set(unknown="add")
+        if user.source.profile(user.name).holds_emails:
+            self.schema.notes.append(
+                f"Users are known by their e-mail addresses ({user.name}), which lists and exports will show."
             )
-            source.used[name] = f"edge {role}"
-        else:
-            source.left_out[name] = reason
+
+    def _with_features(self, source: Source, edge: EdgeSpec) -> EdgeSpec:
+        roles: dict[str, list[str]] = {"numbers": [], "categories": [], "text": []}
+        for name in source.undecided():
+            role = _feature_role(source, source.profile(name))
+            if role in roles:
+                roles[role].append(name)
+                self._use(source, name, f"edge {role}")
+            else:
+                self.schema.origin(source, name).leave_out(name, role)
+        categories = [ListColumn(column=name, split=source.profile(name).split) for name in roles["categories"]]
+        text = {"text": roles["text"]} if roles["text"] else {}
+        return edge.model_copy(update={"numbers": roles["numbers"], "categories": categories, "text": text})
+
+
+def _overlap(first: IdColumn, second: IdColumn) -> float:
+    values, others = (end.source.values(end.name).distinct for end in (first, second))
+    return len(shared_values(values, others)) / max(1, min(len(values), len(others)))
+
+
+def _feature_role(source: Source, profile: Profile) -> str:
+    """The key of the edge's entry that takes the column, or else why it is left out."""
+    is_few = len(set(profile.items)) <= MAX_CATEGORIES
+    if profile.flaw:
+        return profile.flaw
+    if profile.is_private:
+        return "personal data"
+    if profile.name == source.spec.file_column:
+        return "names the file"
+    if profile.kind == "date":
+        return "another time"
+    if profile.kind in ("code", "number") and not is_few and is_basket(source, profile.name):
+        return "the id of an order"
+    if len(source) > MAX_EDGE_FEATURE_ROWS:
+        return "too many rows for features on edges by default"
+    if profile.kind == "number":
+        is_position = words.hints(profile.name, words.POSITION) or (profile.whole_numbers and profile.variety == 1)
+        return "a position or an id" if is_position else "numbers"
+    if profile.kind in ("phrase", "list", "code") and is_few and profile.variety < 1:
+        return "categories"
+    if profile.kind in ("phrase", "prose", "list"):
+        return "text" if len(source) <= MAX_EDGE_TEXTS else "slow to encode on so many edges"
+    return "another id" if profile.kind == "code" else "not a feature of an edge"
+
+
+def _feedback(source: Source, measures: Measures, is_log: bool) -> FeedbackSpec:
+    """The build finds what a log's columns say. It cannot know what only the values or the file's name show."""
+    if is_log and event_of(source.name) == "dislike":
+        return FeedbackSpec(kind="disliked")
+    return FeedbackSpec(kind="rating") if is_log and measures.is_unnamed_rating else FeedbackSpec()

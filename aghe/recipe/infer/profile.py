@@ -8,27 +8,33 @@ from functools import cached_property
 from statistics import mean
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 
 from aghe.errors import AgheError
 from aghe.graph.graph import is_list
-from aghe.io.images.references import is_image_name, is_url
+from aghe.io.images.references import is_url
 from aghe.io.tables.dates import parse_dates
 from aghe.io.tables.numbers import NOT_A_VALUE, possible_marks
 from aghe.io.tables.table import Table
 from aghe.io.tables.text import MISSING_WORDS, as_text, regroup, strip_markup, written_lists
 from aghe.recipe.infer import words
+from aghe.recipe.infer.separators import CODE, find_separator, is_image
 
-Kind = Literal["useless", "image", "url", "vector", "date", "number", "code", "list", "prose", "phrase"]
+Kind = Literal["empty", "image", "url", "vector", "date", "number", "code", "list", "prose", "phrase"]
 
-NEAR_CONSTANT = 0.9
 MOST = 0.9
-_CODE = re.compile(r"(?=.*\d)[\w\-:./#]{2,64}|[0-9a-fA-F-]{16,64}")
-_ROUNDED = re.compile(r"\d[.,]\d+[eE]\+?\d\d")
+TESTED_CELLS = 1000
+SECONDS_1990_TO_2040 = (6.3e8, 2.2e9)
+_ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+?[1-9]\d")
+_VECTOR = re.compile(r"[\[(]?\s*(?:[-+]?[\d.]+(?:[eE][-+]?\d+)?(?:[\s,;]+|(?=[\])]|$))){4,}[\])]?")
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 
 
 @dataclass
 class Profile:
+    """The column `name` of `table`, which is a sample of rows."""
+
     table: Table
     name: str
 
@@ -37,7 +43,8 @@ class Profile:
         """Each row's text without markup, or None."""
         column = self.table.column(self.name).cells
         lists = written_lists(column)
-        return strip_markup(as_text(column if lists is None else lists, MISSING_WORDS)).to_pylist()
+        missing = [*self.table.missing_words, *self.table.spec.missing]
+        return strip_markup(as_text(column if lists is None else lists, missing)).to_pylist()
 
     @cached_property
     def filled(self) -> list[str]:
@@ -49,43 +56,28 @@ class Profile:
 
     @property
     def fill(self) -> float:
+        """The share of rows that have a value."""
         return len(self.filled) / len(self.cells)
 
     @property
     def variety(self) -> float:
+        """Distinct values over filled rows: 1 where none repeats."""
         return len(self.counts) / max(1, len(self.filled))
 
     @cached_property
     def holds_lists(self) -> bool:
+        """Whether the cells are real lists, or lists as JSON or Python writes them."""
         column = self.table.column(self.name).cells
         return is_list(column) or written_lists(column) is not None
 
     @cached_property
     def split(self) -> str | None:
-        """The separator of a list written as text: it cuts short items that come again in other rows."""
-        for separator in () if self.holds_lists else ("|", ";", ",", " / "):
-            rows = [[item.strip() for item in cell.split(separator) if item.strip()] for cell in self.filled]
-            items, sizes = [item for row in rows for item in row], Counter(map(len, rows))
-            if not items or 1 - sizes[1] / len(rows) < 0.03:
-                continue
-            hinted = words.hints(self.name, words.LIST)
-            if is_url(items[0]) or _is_image(self.filled[0]):
-                # URLs and file names may hold commas themselves.
-                if all(map(is_url if is_url(items[0]) else _is_image, items)):
-                    return separator
-                continue
-            # Always two parts round a comma is "Smith, John" or "Austin, TX".
-            is_pair = (
-                separator == ","
-                and sizes[2] > MOST * len(rows)
-                and not words.hints(self.name, words.LIST - words.ENTITY)
-            )
-            short = mean(len(item.split()) for item in items) <= 3.5 and not words.is_a(self.name, words.PROSE)
-            recurs = len(set(items)) / len(items) < 0.97 * self.variety and (1 - sizes[1] / len(rows) > 0.1)
-            is_name = words.is_a(self.name, words.NAME) and not hinted and not words.is_plural(self.name)
-            if short and not is_pair and not is_name and (hinted or recurs or separator == "|"):
-                return separator
-        return None
+        """The separator, where the cells are lists written as plain text."""
+        if self.holds_lists or self._is_date or self._is_vector:
+            return None
+        separator = find_separator(self.name, self.filled)
+        is_decimal_mark = separator == "," and self._is_numeric and not self.named_like_an_id
+        return None if is_decimal_mark else separator
 
     @cached_property
     def lists(self) -> list[list[str]]:
@@ -94,115 +86,174 @@ class Profile:
 
     @cached_property
     def items(self) -> list[str]:
-        return [item for row in self.lists for item in row]
+        """The items of all list cells, or else the filled cells."""
+        return self.table.items(self.name, self.split, MISSING_WORDS)[1].to_pylist()
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """The values of the cells that are numbers. Empty where the column cannot be read so."""
+        try:
+            values = self.table.numbers(self.name)
+        except AgheError:
+            return np.zeros(0)
+        return values[~np.isnan(values)]
 
     @cached_property
     def whole_numbers(self) -> bool:
-        return self._share(lambda item: bool(re.fullmatch(r"\d+(\.0)?", item))) > 0.98
-
-    @cached_property
-    def rounded(self) -> bool:
-        """Whether a spreadsheet has turned long ids into 9.78E+12."""
-        return self._share(lambda item: bool(_ROUNDED.fullmatch(item))) > 0.3
+        return self.share(lambda item: bool(re.fullmatch(r"\d+(\.0+)?", item))) > 0.98
 
     @property
     def named_like_an_id(self) -> bool:
         return words.hints(self.name, words.ID) and not words.hints(self.name, {"count", "num", "total"})
 
-    @cached_property
-    def verdict(self) -> tuple[Kind, str]:
-        """The kind and, for a useless column, the reason."""
-        if reason := self._why_useless():
-            return "useless", reason
-        if self._share(_is_image) > 0.5 or (self._share(is_url) > MOST and words.hints(self.name, words.IMAGE)):
-            return "image", ""
-        if self._share(is_url) > MOST:
-            return "url", ""
-        numeric = self._share(lambda item: bool(possible_marks(item)) or item.casefold() in NOT_A_VALUE) > MOST
-        if (
-            self.holds_lists
-            and numeric
-            and len(sizes := {len(row) for row in self.lists if row}) == 1
-            and min(sizes) > 3
-        ):
-            return ("list" if self.whole_numbers else "vector"), ""
-        try:
-            return self._scalar_kind(numeric) or self._text_kind(), ""
-        except AgheError as error:
-            return "useless", str(error)
+    @property
+    def holds_emails(self) -> bool:
+        return self.share(lambda item: bool(_EMAIL.fullmatch(item))) > MOST
 
     @property
-    def kind(self) -> Kind:
-        return self.verdict[0]
+    def is_private(self) -> bool:
+        return words.hints(self.name, words.PRIVATE) or self.holds_emails
 
-    def _why_useless(self) -> str | None:
+    @cached_property
+    def is_one_phrase(self) -> bool:
+        """Such as "629 in Magazines", where only the number differs."""
+        phrases = Counter(re.sub(r"\d[\d,.]*", "", cell) for cell in self.filled)
+        return len(self.filled) > 5 and max(phrases.values()) > MOST * len(self.filled)
+
+    @cached_property
+    def word_count(self) -> float:
+        """The mean number of words in an item. Scripts without spaces count four characters as a word."""
+        return mean(max(len(item.split()), 0 if item.isascii() else len(item) / 4) for item in self._tested or [""])
+
+    @cached_property
+    def kind(self) -> Kind:
+        if not self.filled:
+            return "empty"
+        are_urls = self.share(is_url) > MOST
+        if self.share(is_image) > 0.5 or (are_urls and words.hints(self.name, words.IMAGE)):
+            return "image"
+        if are_urls:
+            return "url"
+        if self._is_vector:
+            return "vector"
+        if self._is_date:
+            return "date"
+        if self.holds_lists or self.split:
+            return "list" if self.word_count <= 4.5 else "prose"
+        if self._is_numeric and (kind := self._numeric_kind()):
+            return kind
+        has_many = len(self.counts) > min(30, len(self.filled) / 2)
+        if self.share(lambda item: bool(CODE.fullmatch(item))) > MOST and (has_many or self.named_like_an_id):
+            return "code"
+        return "prose" if self.word_count > 6 or words.is_a(self.name, words.PROSE) else "phrase"
+
+    @cached_property
+    def flaw(self) -> str | None:
+        """Why the column cannot describe anything, if it cannot."""
         raw = Counter(self.table.text(self.name).drop_null().to_pylist())
         if not raw:
             return "empty"
-        top = max(raw.values()) / raw.total()
         if len(raw) == 1 and len(self.cells) > 1:
             return "the same in every row"
-        # A rare flag or a mostly English catalogue is information; a broken title under most rows is not.
-        is_title = words.is_a(self.name, {"title", "headline"}) or words.words(self.name) == ["name"]
-        if top > (0.5 if is_title and len(raw) > 2 else 0.995 if len(raw) <= 60 else NEAR_CONSTANT):
-            return f"the same in {int(100 * top)}% of the rows"
+        commonest = max(raw.values()) / raw.total()
+        if commonest > self._tolerated_sameness(len(raw)):
+            return f"the same in {int(100 * commonest)}% of the rows"
         if not self.filled:
             return "only markup or missing values"
         if self.fill < 0.02:
             return "filled in under 2% of the rows"
+        if self.is_rounded_id:
+            return "an id that a spreadsheet has rounded"
+        return self._reading_error
+
+    @property
+    def is_readable(self) -> bool:
+        """False where a column of numbers or dates has too many cells that are none."""
+        return self._reading_error is None
+
+    @cached_property
+    def is_rounded_id(self) -> bool:
+        """Whether a spreadsheet has turned long ids into 9.78E+12. Unlike amounts, they are all of one size."""
+        exponents = {cell[-2:] for cell in self._tested if _ROUNDED_ID.fullmatch(cell)}
+        is_rounded = self.share(lambda item: bool(_ROUNDED_ID.fullmatch(item))) > 0.3
+        is_amount = words.hints(self.name, words.MEASURE) or len(exponents) > 1
+        return is_rounded and (self.named_like_an_id or not is_amount)
+
+    def share(self, test: Callable[[str], bool]) -> float:
+        """The share of cells, or of their items, that pass the test."""
+        return sum(map(test, self._tested)) / max(1, len(self._tested))
+
+    @cached_property
+    def _tested(self) -> list[str]:
+        cells = self.items if self.holds_lists or self.split else self.filled
+        return _spread(cells)
+
+    @cached_property
+    def _is_numeric(self) -> bool:
+        cells = _spread(self.filled)
+        readable = sum(bool(possible_marks(cell)) for cell in cells)
+        stray = sum(cell.casefold() not in NOT_A_VALUE for cell in cells) - readable
+        return not self.holds_lists and readable > 0 and stray <= max((1 - MOST) * len(cells), readable >= 4)
+
+    @cached_property
+    def _is_vector(self) -> bool:
+        """As many numbers in every cell, and not whole ones, which would be ids."""
+        cells = self.filled[:50]
+        if not cells or not all("." in cell and _VECTOR.fullmatch(cell) for cell in cells):
+            return False
+        return len({len(re.findall(r"[^\s,;\[\]()]+", cell)) for cell in cells}) == 1 and not self._is_numeric
+
+    @cached_property
+    def _is_date(self) -> bool:
+        if pa.types.is_temporal(self.table.column(self.name).cells.type):
+            return True
+        cells = list(self.counts)[:200]
+        if not cells or self.holds_lists or self._is_numeric or mean(map(len, cells)) > 40:
+            return False
+        is_date = ~np.isnan(parse_dates(cells, day_first=True)) | ~np.isnan(parse_dates(cells, day_first=False))
+        return bool(is_date.mean() > MOST)
+
+    def _numeric_kind(self) -> Kind | None:
+        is_padded = any(re.fullmatch(r"0\d+", cell) for cell in self._tested)
+        if self.named_like_an_id or (is_padded and not words.hints(self.name, words.MEASURE)):
+            return "code"
+        # "7 Samurai" and "u12" read as a number with a unit or a currency.
+        has_letters = self.share(lambda item: any(map(str.isalpha, item))) > 0.5
+        if has_letters and words.is_a(self.name, words.NAME | words.USER | words.ITEM):
+            return None
+        return "date" if self._are_moments() else "number"
+
+    def _are_moments(self) -> bool:
+        """Timestamps are known by their size. Day numbers and 20240131 need a name that says so too."""
+        if not len(self.numbers):
+            return False
+        least, most = self.numbers.min(), self.numbers.max()
+        if words.hints(self.name, words.TIME) and not words.hints(self.name, words.DURATION | {"since"}):
+            is_day_number = least >= 15_000 and most <= 60_000
+            return bool(least > 1e8 or is_day_number or (least >= 1900_01_01 and most <= 2100_12_31))
+        if words.hints(self.name, words.MEASURE | words.USER | words.ITEM | words.CODE):
+            return False
+        earliest, latest = SECONDS_1990_TO_2040
+        return any(earliest * unit < least and most < latest * unit for unit in (1, 1e3, 1e6, 1e9))
+
+    def _tolerated_sameness(self, distinct: int) -> float:
+        """A rare flag or a mostly English catalogue is information; a broken title under most rows is not."""
+        is_title = words.is_a(self.name, {"title", "headline"}) or words.words(self.name) == ["name"]
+        if is_title and distinct > 2:
+            return 0.5
+        return 0.995 if distinct <= 60 else MOST
+
+    @cached_property
+    def _reading_error(self) -> str | None:
+        try:
+            if self.kind == "date":
+                self.table.seconds(self.name)
+            elif self.kind == "number":
+                self.table.numbers(self.name)
+        except AgheError as error:
+            return str(error)
         return None
 
-    def _scalar_kind(self, numeric: bool) -> Kind | None:
-        if self.holds_lists:
-            return None
-        sample = list(self.counts)[:300]
-        if pa.types.is_temporal(self.table.column(self.name).cells.type) or (
-            not numeric and mean(map(len, sample)) < 40 and mean(_is_date(sample)) > MOST
-        ):
-            self.table.seconds(self.name)
-            return "date"
-        if not numeric or self.split == "|":
-            return None
-        padded = any(re.fullmatch(r"0\d+", cell) for cell in sample)
-        if self.rounded and (self.named_like_an_id or self.variety > 0.5):
-            raise AgheError("an id that a spreadsheet has rounded")
-        if self.named_like_an_id or padded:
-            return "list" if self.split else "code"
-        if words.is_a(self.name, words.NAME) and not self.whole_numbers and self._share(_has_letters) > 0.5:
-            return None
-        values = self.table.numbers(self.name)
-        epoch = self.whole_numbers and float(values[values == values].min()) > 1e8
-        return "date" if epoch and words.hints(self.name, words.TIME) else "number"
 
-    def _text_kind(self) -> Kind:
-        length = mean(
-            len(item.split()) if item.isascii() else max(len(item.split()), len(item) / 4) for item in self.items
-        )
-        if (self.holds_lists or self.split) and length <= 4.5:
-            return "list"
-        if self._share(lambda item: bool(_CODE.fullmatch(item))) > MOST and len(self.counts) > min(
-            30, len(self.filled) / 2
-        ):
-            return "code"
-        return "prose" if length > 6 or words.is_a(self.name, words.PROSE) else "phrase"
-
-    def _share(self, test: Callable[[str], bool]) -> float:
-        sample = (
-            self.items[:: max(1, len(self.items) // 2000)]
-            if self.holds_lists
-            else self.filled[:: max(1, len(self.filled) // 2000)]
-        )
-        return sum(map(test, sample)) / max(1, len(sample))
-
-
-def _is_image(item: str) -> bool:
-    return is_image_name(item.partition("?")[0].rpartition("/")[2])
-
-
-def _has_letters(item: str) -> bool:
-    return any(character.isalpha() for character in item)
-
-
-def _is_date(cells: list[str]) -> list[bool]:
-    readings = zip(parse_dates(cells, day_first=True), parse_dates(cells, day_first=False), strict=True)
-    return [bool(one == one or other == other) for one, other in readings]
+def _spread(cells: list[str]) -> list[str]:
+    return cells[:: max(1, len(cells) // TESTED_CELLS)]

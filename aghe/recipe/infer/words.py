@@ -10,38 +10,76 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-ID = _set("id uid uuid guid key pk sku asin isbn ean upc gtin issn doi code ref slug handle barcode zip postcode")
-NAME = _set("title name headline")
-PROSE = _set("description desc summary overview plot synopsis abstract text body content bio review comment notes")
+# What kind of value a column holds.
+ID = _set(
+    "id uid uuid guid key pk sku asin isbn ean upc gtin issn doi code ref slug handle barcode zip postcode nummer nr"
+)
+CODE = _set("no num number type category class group status segment channel")
+NAME = _set("title name headline titel bezeichnung titre nom titulo nombre nome")
+PROSE = _set(
+    "description desc summary overview plot synopsis abstract text body content bio review comment note beschreibung"
+)
 IMAGE = _set("image img poster photo picture pic cover thumbnail thumb artwork logo avatar")
 SMALL_IMAGE = _set("small thumb thumbnail tiny icon low s")
 LARGE_IMAGE = _set("large big high hi full original main l")
-LIST = _set("tag keyword genre cast author actor category topic ingredient")
-ENTITY = _set(
-    "director author writer artist actor star cast brand publisher manufacturer maker seller vendor supplier studio "
-    "creator developer designer composer producer album series venue channel"
-)
-USER = _set("user customer reviewer visitor member buyer client shopper reader listener viewer player session account")
-PERSON = USER | _set("person people name actor director author staff crew birth gender age")
-PEER = _set("friend follower followee following followed source target src dst from to other related similar")
+LIST = _set("tag keyword genre cast crew author actor category topic ingredient")
 PRIVATE = _set("email mail phone mobile telephone password passwd token secret ssn iban address ip")
-WEIGHT = _set("rating score star overall weight count play listen click quantity qty amount duration like strength")
-TIME = _set("time timestamp date ts datetime day created at when")
 POSITION = _set("order ordering position rank index row line seq sequence number no unnamed")
+TIME = _set("time timestamp date ts datetime day week created at when dat unix epoch datum zeit fecha")
+
+# What a column's ids stand for.
+USER = _set(
+    "user customer cust reviewer visitor member buyer client shopper reader listener viewer player session account "
+    "subscriber student learner uid kunde kunden nutzer benutzer utilisateur usuario cliente utente klant"
+)
+ITEM = _set(
+    "item product prod sku asin isbn ean article movie film book song track game video news recipe course stock iid "
+    "listing artikel produkt produit producto produto articulo prodotto"
+)
+BASKET = _set("order invoice basket cart transaction receipt checkout impression bestellung commande pedido")
+CREDIT = _set(
+    "director author writer artist actor star cast crew brand publisher manufacturer maker seller vendor supplier "
+    "studio creator developer designer composer producer album series venue channel store"
+)
+GROUPING = LIST | _set("brand department aisle country region city type class group colour color size language")
+PERSON = USER | _set("person people name actor director author staff crew")
+PEER = _set("friend follower followee following followed source target src dst from to other related similar")
+
+# What a column's numbers measure.
+RATING = _set("rating rated score star overall grade bewertung valoracion puntuacion nota")
+COUNT = _set(
+    "weight count play playcount listen click clicked view visit quantity qty unit like liked vote label strength "
+    "menge anzahl quantite cantidad quantidade"
+)
+DURATION = _set("duration second minute dwell playtime watchtime watch watched played spent dauer")
+MONEY = _set("price cost revenue total subtotal discount tax fee paid spend preis betrag prix precio preco")
+OTHER_MEASURE = _set("age year month hour dow weekday born birth length width height page lat lon latitude longitude")
+MEASURE = RATING | COUNT | DURATION | MONEY | OTHER_MEASURE | {"amount"}
+
 FILLER = _set("data dataset table list export meta metadata basic info detail clean final all part sheet full csv")
+SPLIT = _set("train training test testing val valid validation dev")
+
+# RecBole writes each column's type after its name.
+_TYPE_SUFFIX = re.compile(r":(?:token|float)(?:_seq)?$")
+_ID_ENDINGS = ("nummer", "nr", "id")
+_ID_STEMS = USER | CREDIT | ITEM | BASKET
+_ABOUT_IDS = ID | NAME | {"no", "num", "number", "email", "unique"}
 
 
 def words(name: str) -> list[str]:
     """The lower-case singular words of "reviewerIDs", "actor_1_name" or "Poster Link"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", _TYPE_SUFFIX.sub("", name))
     found = re.findall(r"[^\W\d_]+", spaced.lower())
-    # "userid" has no mark between its words.
-    split = [part for word in found for part in ((word[:-2], "id") if _is_compound_id(word) else (word,))]
-    return [singular(word) for word in split]
+    return [singular(part) for word in found for part in _parts(word)]
 
 
-def _is_compound_id(word: str) -> bool:
-    return word.endswith("id") and word[:-2] in USER | ENTITY | {"item", "product", "movie", "book", "order", "song"}
+def _parts(word: str) -> list[str]:
+    """A name such as "userid" or "Kundennummer" has no mark between its words."""
+    for ending in _ID_ENDINGS:
+        stem = word.removesuffix(ending)
+        if stem and stem != word and (stem in _ID_STEMS or ending == "nummer"):
+            return [stem, ending]
+    return [word]
 
 
 def singular(word: str) -> str:
@@ -53,6 +91,7 @@ def singular(word: str) -> str:
 
 
 def hints(name: str, vocabulary: Collection[str]) -> bool:
+    """Whether any word of the name is in the vocabulary."""
     return any(word in vocabulary for word in words(name))
 
 
@@ -61,23 +100,36 @@ def is_a(name: str, vocabulary: Collection[str]) -> bool:
     return any(word in vocabulary for word in words(name)[-1:])
 
 
+def subject(name: str) -> list[str]:
+    """The words that say what a column identifies: "customer" for "customer_id", "id_customer" or "Customer No"."""
+    own = words(name)
+    return [word for word in own if word not in _ABOUT_IDS] or own
+
+
+def identifies(name: str, vocabulary: Collection[str]) -> bool:
+    """By its subject: "user_id" and "user" identify a user. "user_age" does not."""
+    return any(word in vocabulary for word in subject(name)[-1:])
+
+
 def is_plural(name: str) -> bool:
     return any(singular(word) != word for word in re.findall(r"[^\W\d_]+", name.lower())[-1:])
 
 
 def type_name(name: str) -> str:
     """What a file or column holds one of: "title.basics" holds titles, and "actor_1_name" actors."""
-    telling = [word for word in words(name) if word not in FILLER | {"id"}]
-    return "_".join(([word for word in telling if word != "name"] or telling or ["item"])[:3])[:40]
+    telling = [word for word in words(name) if word not in FILLER | {"id", "nummer", "nr"}]
+    unnamed = [word for word in telling if word != "name"]
+    return "_".join((unnamed or telling or ["item"])[:3])[:40]
 
 
 def plain_name(name: str) -> str:
     """The name as a recipe allows it."""
-    plain = "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))[:MAX_NAME_LENGTH].strip(
-        "_"
-    )
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _TYPE_SUFFIX.sub("", name))
+    plain = "_".join(re.findall(r"[^\W_]+", spaced.lower()))[:MAX_NAME_LENGTH].strip("_")
     return re.sub("^rev_", "rev-", plain) or "table"
 
 
 def unused(name: str, taken: Collection[str]) -> str:
-    return next(option for option in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) if option not in taken)
+    """The name, or else the first of name_2, name_3 and so on that is free."""
+    numbered = (f"{name}_{number}" for number in range(2, len(taken) + 3))
+    return next(option for option in (name, *numbered) if option not in taken)

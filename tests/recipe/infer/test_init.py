@@ -27,7 +27,7 @@ def products(count=60):
     })  # fmt: skip
 
 
-def drafted(tables, **options):
+def inferred(tables, **options):
     for name, table in tables.items():
         table.to_csv(name, index=False)
     report = aghe.init(list(tables), **options)
@@ -66,7 +66,7 @@ def test_columns_that_give_the_label_away_are_left_out():
         "Is rug": table.Kind == "rug",
         "Size": numbers + np.random.default_rng(1).random(200),
     }
-    _, _, left_out = drafted({"p.csv": table.assign(**leaks)}, label="Kind")
+    _, _, left_out = inferred({"p.csv": table.assign(**leaks)}, label="Kind")
     assert set(left_out) == set(leaks)
     assert all("gives the label away" in reason for reason in left_out.values())
 
@@ -75,7 +75,7 @@ def test_a_broken_name_a_mangled_id_and_personal_data_are_left_out():
     table = products().drop(columns="Product Name")
     table.insert(0, "ean", [f"{9.78e12 + n * 1e8:.5E}" for n in range(60)])
     table = table.assign(title=['<span class="x"'] * 56 + list("abcd"), email=[f"p{n}@example.org" for n in range(60)])
-    recipe, _, left_out = drafted({"products.csv": table})
+    recipe, _, left_out = inferred({"products.csv": table})
     assert recipe["nodes"]["product"]["id"] == "SKU" and "name" not in recipe["nodes"]["product"]
     assert set(left_out) == {"ean", "title", "email"}
 
@@ -83,7 +83,9 @@ def test_a_broken_name_a_mangled_id_and_personal_data_are_left_out():
 def test_numbered_columns_are_one_relation_and_repeated_titles_share_a_fold():
     rng = np.random.default_rng(0)
     stars = {f"Star{n}": [f"Actor {letter}" for letter in rng.choice(list("ABCDEFGHIJ"), 30)] for n in (1, 2, 3)}
-    recipe, _, _ = drafted({"films.csv": pd.DataFrame({"Title": [f"Film, part {n % 29}" for n in range(30)], **stars})})
+    recipe, _, _ = inferred(
+        {"films.csv": pd.DataFrame({"Title": [f"Film, part {n % 29}" for n in range(30)], **stars})}
+    )
     assert recipe["edges"]["star"]["target"] == {"type": "star", "column": list(stars)}
     assert recipe["nodes"]["film"]["group"] == "Title"
 
@@ -115,7 +117,7 @@ def test_keys_between_tables_and_interactions():
             }
         ),
     }
-    recipe, report, _ = drafted(tables)
+    recipe, report, _ = inferred(tables)
     assert report["nodes"] == {"book": 40, "author": 9, "customer": 30}
     assert report["edges"] == {"reviews": (tables["reviews.csv"].book_id < 40).sum(), "author_id": 40}
     assert recipe["nodes"]["book"]["text"] == ["title", "summary"] and recipe["nodes"]["book"]["numbers"] == ["pages"]
@@ -128,7 +130,7 @@ def test_a_flat_export_is_split_into_items_and_links():
     rng = np.random.default_rng(0)
     orders = products(20)[["SKU", "Product Name", "Price", "Kind"]].sample(200, replace=True, random_state=0)
     orders = orders.assign(user_id=rng.integers(25, size=200), quantity=rng.integers(1, 4, 200))
-    recipe, report, _ = drafted({"orders.csv": orders}, label="Kind")
+    recipe, report, _ = inferred({"orders.csv": orders}, label="Kind")
     assert sorted(report["nodes"].values()) == [20, 25]
     (item,) = recipe["nodes"].values()
     assert (item["id"], item["name"], item["numbers"]) == ("SKU", "Product Name", ["Price"])
@@ -167,7 +169,7 @@ def test_ways_to_name_images(file, template):
         for copy in (1, 2)
     })  # fmt: skip
     Path("photos").rename(outside := Path.cwd().with_name(Path.cwd().name + "-photos"))
-    recipe, _, _ = drafted({"products.csv": table}, images=outside, label="Kind")
+    recipe, _, _ = inferred({"products.csv": table}, images=outside, label="Kind")
     assert recipe["nodes"]["product"]["image"] == [f"../{outside.name}/{template}"]
     assert cli_json("build-graph")["content"]["product"]["image"] == 12
 
@@ -177,7 +179,7 @@ def test_odd_column_names_stay_text_and_other_scripts_get_a_multilingual_model()
     table = pd.DataFrame(
         {"id": range(9), "name": [f"商品の名前 {n}" for n in range(9)], name: np.arange(9) / 2, "x\nseed = 5": ""}
     )
-    recipe, _, _ = drafted({"商品.csv": table})
+    recipe, _, _ = inferred({"商品.csv": table})
     assert recipe["nodes"]["商品"]["numbers"] == [name] and "seed" not in recipe
     assert "multilingual" in recipe["text"]["encoder"]
 
@@ -195,6 +197,6 @@ def test_a_recipe_is_not_overwritten_unasked():
 
 def test_a_comma_inside_a_url_does_not_make_a_list():
     urls = [f"https://example.org/{n}_CR0,0,67,98_.jpg" for n in range(60)]
-    assert "image_split" not in drafted({"p.csv": products().assign(photo=urls)})[0]["nodes"]["p"]
+    assert "image_split" not in inferred({"p.csv": products().assign(photo=urls)})[0]["nodes"]["p"]
     twice = products().assign(photo=[f"{url}|{url}?back" for url in urls])
-    assert drafted({"p.csv": twice}, overwrite=True)[0]["nodes"]["p"]["image_split"] == "|"
+    assert inferred({"p.csv": twice}, overwrite=True)[0]["nodes"]["p"]["image_split"] == "|"
