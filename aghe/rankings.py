@@ -12,9 +12,10 @@ from aghe.export.rankings import write_ranking
 from aghe.io.tables.formats import read_lines
 from aghe.pipeline.spaces.tracker import SpaceTracker
 from aghe.search.catalogue import RuleOptions
+from aghe.search.pictures import Photo, PictureSearch
+from aghe.search.queries import search_by_text
 from aghe.search.ranking import checked_k
 from aghe.search.similar import Neighbours
-from aghe.search.text import TextSearch
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,20 +119,30 @@ class Rankings:
 
     def search(
         self,
-        text: str,
+        text: str | None = None,
         k: int = 10,
         *,
+        image: Photo | None = None,
         type: str | None = None,
         where: str | None = None,
         among: Ids = None,
         max_per: Mapping[str, int] | None = None,
     ) -> "pd.DataFrame":
-        """The nodes whose text is nearest in meaning to `text`. The other arguments are those of `similar`."""
+        """The nodes nearest in meaning to `text`, or else those that look like `image`, a file or its contents.
+
+        Where the image model has a text tower, a text is also compared with the pictures. The other arguments are
+        those of `similar`.
+        """
         k = checked_k(k)
         options = RuleOptions(where, _ids(among), max_per)
-        text_search = self._kept(("search", type), lambda source: TextSearch(source, type))
         with self._tracker.runtime.in_force():
-            return self._frame([text_search.search(text, k, options)], None)
+            if text is not None and image is None:
+                by_text = self._kept(("search", type), lambda source: search_by_text(source, type))
+                return self._frame([by_text.search(text, k, options)], None)
+            if image is not None and text is None:
+                by_picture = self._kept(("pictures", type), lambda source: PictureSearch(source, type))
+                return self._frame([by_picture.search(image, k, options)], None)
+        raise AgheError("Search needs a text or an image, and not both.")
 
     def _service(self, relation: str | None = None) -> "RecommendationService":
         from aghe.recommend.loading import RecommenderParts, predicting

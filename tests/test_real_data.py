@@ -1,11 +1,14 @@
 """Slow checks on real data: make test-real. Counts are confirmed with pandas alone."""
 
+import io
 import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image, ImageOps
 
 import aghe
 
@@ -29,6 +32,23 @@ def test_imdb_with_posters_and_plots(real_data):
     project = aghe.Project.build("imdb", data=real_data / "movies")
     assert project.summary()["nodes"]["movie"] == 4919
     assert f1(project, "full") >= 0.81
+
+
+def test_a_cropped_and_recompressed_poster_finds_its_film(real_data):
+    """Each side loses up to 15%, and the rest is saved as a JPEG of quality 40 to 80."""
+    project = aghe.Project.build("imdb", data=real_data / "movies")
+    posters = {path.stem: path for path in (real_data / "movies" / "posters").iterdir()}
+    films = [film for film in project.graph.nodes["movie"].ids.to_pylist() if film in posters]
+    rng = np.random.default_rng(0)
+    found = 0
+    for film in rng.choice(films, 500, replace=False):
+        poster = Image.open(posters[film]).convert("RGB")
+        lost = rng.uniform(0, 0.15, 4) * (poster.size * 2)
+        photo = io.BytesIO()
+        ImageOps.crop(poster, tuple(lost.astype(int))).save(photo, "JPEG", quality=int(rng.integers(40, 81)))
+        found += project.search(image=photo.getvalue(), k=1)["target"][0] == film
+    print(f"{found} of 500 found first")
+    assert found >= 475
 
 
 def test_movielens_recommendations(real_data):

@@ -104,17 +104,19 @@ def similar(
 @command
 def search(
     shared: Shared,
-    query: Annotated[str, typer.Argument(metavar="TEXT", help="What to look for.", show_default=False)],
+    query: Annotated[str | None, typer.Argument(metavar="TEXT", help="What to look for.", show_default=False)] = None,
+    image: Annotated[Path | None, option("--image", "FILE", "A photo to look for, in place of a text.")] = None,
     k: K = 10,
     type: Type = None,
     where: Where = None,
     among: Among = None,
     max_per: MaxPer = None,
 ) -> None:
-    """Find nodes by the meaning of their text."""
+    """Find nodes by the meaning of a text, or by a photo."""
     limits = parse_max_per(max_per)
     project = shared.open(seeded=True)
-    _show(shared, project.search(query, k, type=type, where=where, among=among, max_per=limits), None)
+    found = project.search(query, k, image=image, type=type, where=where, among=among, max_per=limits)
+    _show(shared, found, None)
 
 
 @command

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from aghe.errors import AgheError
 from aghe.io.cache import file_digests
-from aghe.io.files import digest_of
+from aghe.io.files import digest_of, read_json
 
 # No pickled weights and no code.
 FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*/model.safetensors"]
+PAIRED_TYPES = ("chinese_clip", "clip", "metaclip_2", "siglip", "siglip2")
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,15 @@ def model_folder(model: Model, offline: bool) -> Path:
     if not (folder / "config.json").is_file() or not _has_weights(folder):
         raise AgheError(f"{folder} needs a config.json and safetensors weights, as save_pretrained writes them.")
     return folder
+
+
+def has_text_tower(name: str, revision: str | None) -> bool:
+    """Whether the image model of that `name` and `revision` is on this machine, and can embed texts beside pictures."""
+    local = Path(name).expanduser()
+    folder = local if local.is_dir() else _cached(name, revision)
+    if folder is None or not (folder / "config.json").is_file():
+        return False
+    return read_json(folder / "config.json").get("model_type") in PAIRED_TYPES
 
 
 def model_files(folder: Path) -> list[Path]:

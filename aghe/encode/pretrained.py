@@ -121,11 +121,11 @@ class BackboneChoice:
     backbone_class: type[Backbone]
     model: Model
     settings: EncoderSettings
-    version: int
+    version: int = VERSION
 
     def loaded(self, runtime: Runtime) -> Backbone:
         """The backbone on the device of `runtime`. It stays loaded for later calls."""
-        return _load_once(self, choose_device(runtime.device), runtime.offline, Path.cwd())
+        return _load_once(self, choose_device(runtime.local_device), runtime.offline, Path.cwd())
 
     def files(self, offline: bool) -> dict[str, bytes]:
         """The contents of the model's files, by their paths in its folder. Unless `offline` they may be downloaded."""

@@ -44,6 +44,11 @@ class Index:
         """The share of the true best items that a search found, when the index was built."""
         return self._quantised.recall if self._quantised else 1.0
 
+    def scores(self, query: np.ndarray) -> np.ndarray:
+        """(items,): the inner product of every item with `query`, (width,), or minus infinity where it is missing."""
+        scores = self.vectors @ query
+        return scores if self._present is None else np.where(self._present, scores, -np.inf)
+
     def search(
         self, queries: np.ndarray, k: int, allowed: np.ndarray | None = None, exclude: RowLists | None = None
     ) -> Ranking:

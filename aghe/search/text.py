@@ -48,8 +48,7 @@ class TextSearch:
         if not text.strip():
             raise AgheError("Search needs a query.")
         rules = self._catalogue.rules(options)
-        encoded = {name: self._encode(text, state) for name, state in self._states.items()}
-        by_passage = {name: vector for name, vector in encoded.items() if vector is not None}
+        by_passage = self._query_by_passage(text)
         if not by_passage:
             raise AgheError(f'None of the words of "{text:.100}" is in the catalogue\'s vocabulary.')
 
@@ -57,6 +56,17 @@ class TextSearch:
         query = np.concatenate(list(by_passage.values()))[None]
         lists = rules.fill(lambda _, width: index.search(query, width, rules.allowed), 1, k)
         return ranked(pa.array([text], TEXT), self._source.graph.nodes[self.node_type], *lists, type=self.node_type)
+
+    def scores(self, text: str) -> np.ndarray:
+        """(nodes,): every node's score for `text`, or minus infinity where the two cannot be compared."""
+        by_passage = self._query_by_passage(text)
+        if not by_passage:
+            return np.full(len(self._source.graph.nodes[self.node_type]), -np.inf)
+        return self._index(tuple(by_passage)).scores(np.concatenate(list(by_passage.values())))
+
+    def _query_by_passage(self, text: str) -> dict[str, np.ndarray]:
+        encoded = {name: self._encode(text, state) for name, state in self._states.items()}
+        return {name: vector for name, vector in encoded.items() if vector is not None}
 
     def _encode(self, text: str, state: State) -> np.ndarray | None:
         """The query's direction among one passage's features, or None if that passage has none of its words."""
