@@ -39,6 +39,7 @@ class Backward:
     optimiser: torch.optim.Optimizer
     piece_size: int = sys.maxsize
 
+    @torch.enable_grad()  # The caller may have turned gradients off.
     def __call__(self, loss: Callable[[Any], torch.Tensor], rows: Any) -> None:
         """`loss` gives the mean loss of any slice of `rows`."""
         while self.piece_size:
