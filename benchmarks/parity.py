@@ -31,7 +31,7 @@ from aghe.encode.encoder import make_encoder
 from aghe.recipe.load import validate
 
 SIZE = {"hidden_size": 384, "num_hidden_layers": 12, "num_attention_heads": 6, "intermediate_size": 1536}
-COMPOSITIONS = ("features", "agg", "metapath", "sehgnn", "full")
+COMPOSITIONS = ("features", "agg", "metapath", "sehgnn", "full", "retrieval")
 SMALL_AUTOENCODERS = {
     "image.encoder": "pixels",
     "text.encoder": "tfidf",
@@ -61,7 +61,7 @@ class Outcome:
 
 def run_stages(recipe: Path, models: dict[str, str], device: str, precision: str) -> Outcome:
     os.environ["AGHE_CACHE"] = f"cache-{precision}"
-    settings = models | {f"{part}.precision": precision for part in ("text", "image", "sehgnn")}
+    settings = models | {f"{part}.precision": precision for part in ("text", "image", "sehgnn", "retrieval")}
     project = Project.build(recipe, workspace=precision, settings=settings, runtime=Runtime(device))
     classifiers = ["svm", "xgboost", "sehgnn"]
     with mock.patch("aghe.compute.runtime.GPU_WORK", 0):  # So that even this small catalogue takes every GPU path.
@@ -69,6 +69,8 @@ def run_stages(recipe: Path, models: dict[str, str], device: str, precision: str
         results = [row for row in project.info()["results"] if row["task"] == "classify"]
         scores = {f"Micro-F1 of {row['classifier']}": row["micro_f1"] for row in results}
         scores["Mean score of similar --all"] = project.similar(type="concert")["score"].mean()
+        links = {row["model"]: row["ndcg"] for row in project.evaluate(task="link")["results"]}
+        scores["NDCG of the recommender"] = links["aghe"]
         vectors = {name: np.array(project.embed(name)["concert"]) for name in COMPOSITIONS}
         vectors["small autoencoders"] = np.array(project.embed("features", settings=SMALL_AUTOENCODERS)["concert"])
     print(f"All stages on {device}, precision {precision}: {seconds:.1f} s", flush=True)

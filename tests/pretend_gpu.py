@@ -8,7 +8,8 @@ A tensor is "on the GPU" when its memory bears a mark, so its views are there to
 says so, it cannot be mixed with a CPU tensor or handed to NumPy, and random numbers come from a second generator,
 which starts unseeded. "mps" also refuses float64.
 
-This cannot show missing kernels, their rounding, memory use, or what child processes do (XGBoost, Ray).
+This cannot show missing kernels, their rounding, memory use, mistakes in hand-written gradients, or what child
+processes do (XGBoost, Ray).
 """
 
 import threading
@@ -17,6 +18,7 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import torch
+from torch.autograd.graph import _engine_run_backward
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
@@ -66,12 +68,15 @@ class PretendGpu(TorchFunctionMode):
         self.generator.seed()
         self.calls = Counter()
         self.threads = set()
+        self._in_backward = False
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
         name = getattr(function, "__name__", "")
         if name in NO_ARITHMETIC:
             return function(*args, **kwargs)
+        if name == "backward":
+            return self._backward(*args)
         if name == "cpu":
             return self._move(args[0], CPU)
         if name == "to":
@@ -84,7 +89,7 @@ class PretendGpu(TorchFunctionMode):
 
         inputs = _tensors_in(args, kwargs)
         on_gpu = any(map(_is_on_gpu, inputs))
-        if on_gpu:
+        if on_gpu and not self._in_backward:
             self._check_rules(name, args, inputs)
         if kwargs.get("device") is not None:
             on_gpu = torch.device(kwargs["device"]).type == self.device.type
@@ -102,6 +107,13 @@ class PretendGpu(TorchFunctionMode):
                 raise RuntimeError("A tensor on the CPU was indexed by one on the GPU.")
         elif name not in MAY_MIX_DEVICES and any(tensor.ndim and not _is_on_gpu(tensor) for tensor in inputs):
             raise RuntimeError(f"{name} was given tensors on two devices.")
+
+    def _backward(self, loss):
+        """A gradient written in Python may use the GPU too. Those from torch's own code bear no mark to check."""
+        with self, mock.patch.object(self, "_in_backward", True):
+            _engine_run_backward(
+                (loss,), (torch.ones_like(loss),), False, False, (), allow_unreachable=True, accumulate_grad=True
+            )
 
     def _run_on_gpu(self, name, function, args, kwargs):
         self.calls[name] += 1

@@ -11,9 +11,15 @@ from random_backbones import image_backbone, text_backbone
 
 from aghe import AgheError, Project, Runtime
 from aghe.classify.sehgnn.training import Supervision, train
+from aghe.compose.retrieval.fit import fit
+from aghe.compose.retrieval.inputs import Inputs
+from aghe.compose.retrieval.vectors import item_vectors
+from aghe.compute.matrix import MaskedMatrix
 from aghe.compute.runtime import gpu_for
+from aghe.demo import write_catalogue
 from aghe.encode import training
-from aghe.recipe.settings import SehgnnSettings
+from aghe.graph.histories import Histories
+from aghe.recipe.settings import RetrievalSettings, SehgnnSettings
 
 QUICK = {"sehgnn.epochs": 2, "sehgnn.stages": 2, "sehgnn.width": 16, "metapath.walks_per_node": 1}
 SMALL_AUTOENCODERS = {
@@ -21,6 +27,11 @@ SMALL_AUTOENCODERS = {
     "text.encoder": "tfidf",
     "nodes.concert.subgraph": {"relations": ["features"], "hops": 2},
 }
+
+
+@pytest.fixture
+def catalogue():
+    return write_catalogue(Path("catalogue"), concerts=48)
 
 
 @pytest.fixture(autouse=True)
@@ -89,6 +100,26 @@ def test_sehgnn_follows_its_seed_and_gives_the_gpus_generator_back(kind):
 
     np.testing.assert_array_equal(probabilities(1), probabilities(1))
     assert not np.allclose(probabilities(1), probabilities(2))
+
+
+@pytest.mark.parametrize(("kind", "encoder"), [("cuda", "set"), ("cuda", "sequence"), ("mps", "set")])
+def test_the_retrieval_model_gives_the_cpus_vectors(kind, encoder):
+    rng = np.random.default_rng(0)
+    users, times = np.divmod(np.arange(300), 5)
+    histories = Histories.from_links(users, (users + times) % 40, (60, 40), times=times.astype(float))
+    inputs = Inputs(histories, {"text": MaskedMatrix.spread(rng.normal(size=(38, 8)), np.arange(40) > 1)})
+    settings = RetrievalSettings(dim=16, encoder=encoder, max_steps=2)
+
+    def similarities():
+        fitted = fit(inputs, histories.basket_ages == 0, settings, 0, Runtime(threads=1))
+        vectors = item_vectors(fitted.state, inputs)
+        return (vectors @ vectors.T).ravel()
+
+    with pretend_gpu(kind) as gpu:
+        found = similarities()
+    assert bool(gpu.calls["_fused_adam_"]) == (kind == "cuda")
+    assert gpu.threads <= {threading.current_thread()}
+    assert np.corrcoef(found, similarities())[0, 1] > 0.99
 
 
 def test_a_card_that_torch_cannot_run_is_passed_over_with_the_reason(monkeypatch, caplog):

@@ -24,10 +24,12 @@ class Hardware:
     @classmethod
     def of(cls, device: torch.device, precision: str) -> "Hardware":
         """bfloat16 wherever the device has it, unless `precision` is "float32"."""
+        if device.type == "mps":  # It has no float64, and in older torch neither embedding_bag nor index_copy.
+            device = torch.device("cpu")
         if device.type == "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
-            native = device.type == "cpu" and cpu_has_bfloat16()
+            native = cpu_has_bfloat16()
         return cls(device, torch.bfloat16 if native and precision == "auto" else torch.float32)
 
     def floats(self, values: np.ndarray) -> Tensor:
