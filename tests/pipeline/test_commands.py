@@ -86,15 +86,15 @@ def test_a_change_recomputes_what_depends_on_it_and_nothing_else(catalogue):
     def new_results(change):
         before = [len(stored(kind)) for kind in kinds]
         change()
-        Project.open().export()
+        Project.open().embed()
         return [len(stored(kind)) - count for kind, count in zip(kinds, before, strict=True)]
 
     folder = catalogue.parent
+    assert new_results(lambda: catalogue.write_text(catalogue.read_text() + "[full]\ndim = 8\n")) == [0, 0, 1]
     assert new_results((folder / "posters/c001.png").touch) == [0, 0, 0]
     assert new_results(lambda: shutil.copy(folder / "posters/c002.png", folder / "posters/c001.png")) == [1, 0, 1]
     assert new_results(lambda: edit(folder / "concerts.csv", lambda table: table.assign(price=range(120)))) == [1, 0, 1]
     assert new_results(lambda: edit(folder / "visits.csv", lambda table: table[1:])) == [0, 1, 1]
-    assert new_results(lambda: catalogue.write_text(catalogue.read_text() + "[full]\ndim = 8\n")) == [0, 0, 1]
 
 
 def test_a_workspace_outlives_its_data_and_can_be_moved(catalogue):

@@ -29,7 +29,7 @@ KEEPING = [
     "export --seed 5 --out other",
     "similar p1",
     "search kettle",
-    "recommend u1 --relation bought",
+    "recommend u1",
     "report",
     "info",
     "clean",
@@ -159,9 +159,11 @@ class Shop(RuleBasedStateMachine):
             self.edits = 0
 
 
-def test_no_run_of_commands_loses_the_space_or_an_item(monkeypatch, tmp_path, record_property):
+def test_no_run_of_commands_loses_the_space_or_an_item(monkeypatch, tmp_path):
     write_shop(Path("start"), photos=True)
     monkeypatch.chdir("start")
+    recommending = '[recommend]\nrelation = "bought"\n[retrieval]\ndim = 16\nmax_steps = 20\n'
+    Path("aghe.toml").write_text(Path("aghe.toml").read_text() + recommending)
     cli("build-graph")
     cli("embed")
     Shop.start = tmp_path / "start"

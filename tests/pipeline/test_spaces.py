@@ -133,6 +133,23 @@ def test_another_composition_joins_the_space():
     assert exported()[0].has_embedding["p41"]
 
 
+def test_the_retrieval_vectors_join_the_space_and_stay_in_it():
+    write_shop()
+    cli("build-graph", "--set", "recommend.relation=bought", "--set", "retrieval.max_steps=20")
+    space = cli_json("embed")["space"]
+    cli("recommend", "u1")
+    before = exported("--composition", "retrieval")
+    assert before[1] == space and cli_json("info")["composition"] == "full"
+    add(items([40]))
+    shutil.rmtree("artifacts/shop/results")
+    assert_same(before, exported("--composition", "retrieval"))
+    append("orders.csv", pd.DataFrame({"user": ["new"], "item": ["p40"]}))
+    assert "Fitting" not in cli("recommend", "new").stderr
+    after = exported("--composition", "retrieval")
+    tastes = [np.stack(table.embedding[before[0].index])[:, :-1] for table, _ in (before, after)]
+    assert after[1] == space and np.allclose(*tastes, atol=1e-5)
+
+
 @pytest.mark.parametrize("options", ["--fresh", "--seed 1", "--dim 4", "--set full.peers=0.1"])
 def test_a_new_space_is_announced_and_the_old_one_stays_until_clean(options):
     before = embedded()
