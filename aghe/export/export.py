@@ -139,7 +139,10 @@ def _flags(source: EmbeddedGraph, node_type: str, embedding: Embedding) -> dict[
         usable = source.images(node_type).content if content.modality == "image" else content
         name = f"has_{content.modality}"
         flags[name] = flags.get(name, False) | usable.filled()
-    flags["has_embedding"] = embedding.block(node_type).present
+    if node_type in embedding:
+        flags["has_embedding"] = embedding.block(node_type).present
+    else:  # `retrieval` has vectors for users and items only.
+        flags["has_embedding"] = np.zeros(len(source.graph.nodes[node_type]), bool)
     flags["isolated"] = source.graph.isolated(node_type)
     return flags
 

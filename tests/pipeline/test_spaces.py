@@ -139,6 +139,13 @@ def test_the_retrieval_vectors_join_the_space_and_stay_in_it():
     space = cli_json("embed")["space"]
     cli("recommend", "u1")
     before = exported("--composition", "retrieval")
+    for name in ("npy", "csv", "pyg", "graphml"):
+        cli("export", "--composition", "retrieval", "--format", name, "--out", name)
+    assert (
+        "brand"
+        in Project.build({"name": "back", "graph": {"format": "parquet", "path": "out"}}, workspace="w").graph.nodes
+    )
+    cli("build-graph")
     assert before[1] == space and cli_json("info")["composition"] == "full"
     add(items([40]))
     shutil.rmtree("artifacts/shop/results")

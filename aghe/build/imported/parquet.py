@@ -52,7 +52,9 @@ def _nodes(table: pa.Table, classes: dict[str, int] | None) -> Nodes:
     def column(name: str) -> pa.Array:
         return table[name].combine_chunks()
 
-    vectors = pc.if_else(column("has_embedding"), column("embedding"), None).cast(pa.large_list(pa.float32()))
+    vectors = pa.nulls(len(table), pa.large_list(pa.float32()))
+    if pc.any(column("has_embedding")).as_py():
+        vectors = pc.if_else(column("has_embedding"), column("embedding"), None).cast(vectors.type)
     content = Content("vectors", pa.table({"vector": vectors}))
     given_split = None
     if "given_split" in table.column_names:
