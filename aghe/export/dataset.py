@@ -71,6 +71,12 @@ class Dataset:
         """The graph's relations, and then the predicted ones."""
         return {**self.graph.edges, **self.predicted_edges}
 
+    def feedback(self, relation: str) -> np.ndarray | None:
+        """(edges,) 1 for liked, 0 for seen and -1 for disliked; or None where all of a relation's edges are liked."""
+        if relation in self.predicted_edges or self.graph.liked(relation).all():
+            return None
+        return self.graph.feedback(relation)
+
     def vectors(self, node_type: str, name: str = "embedding") -> dict[str, np.ndarray]:
         """A node type's main vectors under `name`, and each further composition's under <name>_<composition>."""
         main = next(iter(self.embeddings))

@@ -42,6 +42,9 @@ def stores(dataset: Dataset) -> dict[str | tuple[str, str, str], Store]:
     for relation, edges in dataset.relations.items():
         index = torch.from_numpy(np.stack([edges.source, edges.target], dtype=np.int64))  # (2, edges)
         attributes = _edge_attributes(edges, predicted=relation in dataset.predicted_edges)
+        feedback = dataset.feedback(relation)
+        if feedback is not None:
+            attributes["feedback"] = torch.tensor(feedback)
         found[edges.source_type, relation, edges.target_type] = {"edge_index": index, **attributes}
         found[edges.target_type, REVERSE + relation, edges.source_type] = {"edge_index": index.flip(0), **attributes}
     return found

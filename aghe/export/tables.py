@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from aghe.classify.predictions import Predictions
 from aghe.export.dataset import Dataset, spans
+from aghe.graph.feedback import FEEDBACK_NAMES
 from aghe.graph.graph import SPLITS, Labels, Nodes
 from aghe.io.tables.text import TEXT
 
@@ -70,6 +71,9 @@ def edge_table(dataset: Dataset, relation: str, span: slice) -> pa.Table:
     }
     if relation in dataset.predicted_edges:
         columns["predicted"] = pa.array(np.ones(count, bool))
+    feedback = dataset.feedback(relation)
+    if feedback is not None:
+        columns["feedback"] = pa.array(FEEDBACK_NAMES).take(feedback[span] + 1)
     features: Columns = {}
     for part, content in edges.content.items():
         for name in content.columns.column_names:

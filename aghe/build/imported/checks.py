@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aghe.errors import AgheError, check_choice
+from aghe.graph.feedback import LIKED
 from aghe.graph.graph import Edges, Graph
 from aghe.io.tables.notes import Notes
 from aghe.recipe.base import check_name
@@ -64,11 +65,12 @@ def _check_edges(graph: Graph, name: str, edges: Edges) -> None:
                 f"{name} points at {node_type} {ends.min()} to {ends.max()}, "
                 f"and there are {len(graph.nodes[node_type]):,}."
             )
-    sizes = [len(values) for values in (edges.weight, edges.time) if values is not None]
+    sizes = [len(values) for values in (edges.weight, edges.time, edges.feedback) if values is not None]
     odd = {*sizes, *(len(part.columns) for part in edges.content.values())} - {len(edges)}
     if odd:
         raise AgheError(f"{name} has {len(edges):,} edges, but weights, times or features for {odd.pop():,}.")
-    if edges.weight is not None and (edges.weight[graph.liked(name)] < 0).any():
+    liked = True if edges.feedback is None else edges.feedback == LIKED
+    if edges.weight is not None and ((edges.weight < 0) & liked).any():
         raise AgheError(f"{name} has negative weights, and a weight cannot be negative.")
 
 

@@ -80,6 +80,7 @@ def _edges(triple: tuple[str, str, str], store: Store) -> Edges:
         weight=_array(store["edge_weight"]).astype(np.float64).ravel() if "edge_weight" in store else None,
         time=_array(store["time"]).astype(np.float64) if "time" in store else None,
         content=_vectors(store, "edge_attr"),
+        feedback=np.sign(_array(store["feedback"])).astype(np.int8).ravel() if "feedback" in store else None,
         undirected=store.get("undirected") is True,
     )
 

@@ -22,6 +22,10 @@ class Notes:
             such_as = f" (such as {some(examples[:3])})" if len(examples) else ""
             self._add(Note(about=about, text=f"{text}: {count:,}{such_as}", count=int(count)))
 
+    def extend(self, other: "Notes") -> None:
+        for note in other.entries:
+            self._add(note)
+
     def _add(self, note: Note) -> None:
         if note not in self.entries:
             self.entries.append(note)

@@ -72,6 +72,8 @@ class Tables:
         spec = self.recipe.tables[name]
         used = {column_key(column): column for _, column in used_columns(self.recipe, name)}.values()
         added = {addition: read_addition(addition, spec, own, used) for addition in self.additions[name]}
+        for rows in added.values():
+            self.notes.extend(rows.notes)
         if own is None:
             own = empty_table(name, spec, used, self.notes)
         table = append_rows(own, added, list_separators(self.recipe, name))

@@ -135,3 +135,10 @@ def test_frames_absent_tables_and_tables_with_totals_take_additions():
     frame = read_frame(pd.DataFrame({"id": [1], "title": ["Pan"], "brand": ["Acme"], "price": [2.0]}))
     assert names(build(SHOP, {}, {"items": frame}, items=added)[0]) == {"1": "Pan", "c": "Pot"}
     assert list(names(build(SHOP, {"items.csv": ITEMS + "Total,,,12.5\n"}, items=added)[0])) == ["a", "b", "c"]
+
+
+def test_a_skipped_row_of_an_addition_is_named():
+    files = {"items.csv": ITEMS, FIRST: "id,title\nc,Pot\nd,Jug, tall\ne,Cup\n"}
+    graph, tables = build(with_keys('bad_rows = "skip"'), files, items=[Addition(FIRST, new=True)])
+    assert list(names(graph)) == ["a", "b", "c", "e"]
+    assert {"about": FIRST.name, "text": "1 bad row left out: row 3"} in tables.notes.entries
