@@ -36,7 +36,7 @@ def build_nodes(name: str, spec: NodeSpec, table: Table, tables: Tables) -> Node
         table.notes.count(name, "rows that repeat an item, kept in one fold with it", len(ids) - len(np.unique(groups)))
     return Nodes(
         ids=ids,
-        names=pc.coalesce(strip_markup(table.text(spec.name)), ids) if spec.name else ids,
+        names=_names(table.text(spec.name), ids) if spec.name else ids,
         source=_source_columns(table, spec),
         content=content,
         labels=read_labels(table, spec.label) if spec.label else None,
@@ -88,6 +88,11 @@ def _note_merges(table: Table, name: str, ids: pa.Array, codes: np.ndarray) -> N
     table.notes.count(name, "rows merged into an earlier row with the same id", merged, repeated)
 
 
+def _names(cells: pa.Array, ids: pa.Array) -> pa.Array:
+    """Names as a user would type them. A node with none is named by its id."""
+    return pc.coalesce(pc.replace_substring(strip_markup(cells), "\N{NO-BREAK SPACE}", " "), ids)
+
+
 def _groups(values: pa.Array) -> np.ndarray:
     """(rows,) A number for each distinct value. A row with no value is a group of its own."""
     codes = values.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.int64)
@@ -108,7 +113,7 @@ def _source_columns(table: Table, spec: NodeSpec) -> pa.Table:
 
 def bare_nodes(ids: pa.Array) -> Nodes:
     """Nodes of a type with no table, named by their ids."""
-    return Nodes(ids=ids, names=pc.coalesce(strip_markup(ids), ids))
+    return Nodes(ids=ids, names=_names(ids, ids))
 
 
 def with_more(nodes: Nodes, ids: pa.Array) -> Nodes:

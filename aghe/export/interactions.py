@@ -28,16 +28,13 @@ class InteractionColumns(NamedTuple):
 
 
 def interactions(dataset: Dataset, part: str) -> InteractionColumns:
-    """The pairs in one of the benchmark's PARTS, by user and then by time. A repeated pair is its earliest like.
+    """The pairs in one of the benchmark's PARTS, by user and then by time. A repeated pair is its earliest edge.
 
     The order matters: RecBole holds times as float32, in which today's seconds since 1970 are 128 apart.
     """
     assert dataset.benchmark
     edges = dataset.graph.edges[dataset.benchmark.target.main]
-    in_part = dataset.benchmark.parts[part][edges.source, edges.target]
-    rows = np.flatnonzero(
-        in_part & dataset.graph.liked(dataset.benchmark.target.main, dataset.benchmark.target.liked_from)
-    )
+    rows = np.flatnonzero(dataset.benchmark.parts[part][edges.source, edges.target])
     times = np.zeros(len(edges)) if edges.time is None else np.nan_to_num(edges.time)
     rows = rows[np.lexsort([edges.target[rows], times[rows], edges.source[rows]])]
     pairs = edges.source[rows].astype(np.int64) << 32 | edges.target[rows]

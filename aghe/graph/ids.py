@@ -13,9 +13,14 @@ def id_keys(ids: pa.Array) -> pa.Array:
 
 
 def distinct_ids(ids: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """Each id once, as it is first spelled; and (ids,) the position of each among those, or -1 for a null."""
+    """Each id once; and (ids,) the position of each among those, or -1 for a null.
+
+    Ids that are all whole numbers lose their ".0". Among others, such as "1.5", each keeps its first spelling.
+    """
     spellings = ids.dictionary_encode()
     keys = id_keys(spellings.dictionary).dictionary_encode()
-    of_spelling = keys.indices.to_numpy()
-    firsts = np.unique(of_spelling, return_index=True)[1]
-    return spellings.dictionary.take(firsts), keys.indices.take(spellings.indices).fill_null(-1).to_numpy()
+    positions = keys.indices.take(spellings.indices).fill_null(-1).to_numpy()
+    if pc.all(pc.match_substring_regex(keys.dictionary, r"^-?\d+$")).as_py():
+        return keys.dictionary, positions
+    _, firsts = np.unique(keys.indices.to_numpy(), return_index=True)
+    return spellings.dictionary.take(firsts), positions

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from aghe.errors import AgheError, some
 from aghe.graph.graph import Graph, positions_in
+from aghe.graph.ids import id_keys
 from aghe.io.tables.text import TEXT, flags, tidy
 
 SCANS_BEFORE_HASHING = 4
@@ -44,6 +45,10 @@ class Lookup:
         prefixed = [place for place in np.flatnonzero(rows < 0).tolist() if texts[place].startswith(prefix)]
         if prefixed:
             rows[prefixed] = table.first_rows([texts[place].removeprefix(prefix) for place in prefixed])
+        unknown = np.flatnonzero(rows < 0)
+        if len(unknown):  # 17850.0 is 17850.
+            keys = id_keys(pa.array([texts[place].removeprefix(prefix) for place in unknown], TEXT))
+            rows[unknown] = table.first_rows(keys.to_pylist())
         return rows
 
     def known_rows(self, node_type: str, ids: Sequence[object], source: str) -> np.ndarray:

@@ -21,7 +21,8 @@ def shop(orders, items="1 2", recipe=SHOP):
 
 def test_whole_numbers_meet_with_or_without_a_point():
     graph, _ = shop("17850.0,1.0 17850,2 7.5,2.00", items="1 2.0")
-    assert pairs(graph, "bought") == [("17850.0", "1"), ("17850.0", "2.0"), ("7.5", "2.0")]
+    assert pairs(graph, "bought") == [("17850.0", "1"), ("17850.0", "2"), ("7.5", "2")]
+    assert shop("17850.0,1 3.0,2")[0].nodes["user"].ids.to_pylist() == ["17850", "3"]
     assert graph.nodes["user"].rows_of(pa.array(["17850", "7", "017850"], TEXT)).tolist() == [0, -1, -1]
 
 

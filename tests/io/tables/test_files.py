@@ -64,6 +64,7 @@ TEXTS = {
     "details above": "Exported: today\nBy: me, again\n\n" + CLEAN,
     "empty rows": HEADER + "\n" + ROWS.replace("\n", "\n  \n") + ",,,,,\n",
     "stray spaces": "id , title, price ,day,genre,cast\n" + ROWS.replace(",", " , ").replace("Noël", "Noël\u00a0"),
+    "no-break spaces": CLEAN.replace(" à ", "\u00a0à\u00a0"),
     "letter case": HEADER.upper() + ROWS.replace("Comedy,Cy", "COMEDY,Cy"),
     "backslash N": CLEAN.replace("1917,,", "1917,\\N,"),
     "n/a": CLEAN.replace("1917,,", "1917,n/a,"),
