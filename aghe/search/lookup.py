@@ -105,9 +105,11 @@ class Lookup:
     def _matches(self, text: str, types: Sequence[str]) -> list[Node]:
         """Within a type an id wins over a name, so that type:id always means one node."""
         lower_case = pc.utf8_lower(pa.scalar(text, TEXT)).as_py()
+        key = id_keys(pa.array([text], TEXT))[0].as_py()
         found = []
         for node_type in types:
-            rows = self._table(node_type, "id").all_rows(text) or self._table(node_type, "name").all_rows(lower_case)
+            ids = self._table(node_type, "id")
+            rows = ids.all_rows(text) or ids.all_rows(key) or self._table(node_type, "name").all_rows(lower_case)
             found += [Node(node_type, row) for row in rows]
         return found
 

@@ -18,6 +18,7 @@ def lookup(request, monkeypatch):
 
 def test_ids_become_rows(lookup, caplog):
     assert lookup.rows("book", ["b3", " b1 ", "book:b2", "b9", "b3"]).tolist() == [2, 0, 1, -1, 2]
+    assert lookup.rows("user", ["1984.0"]).tolist() == [lookup.find("user:1984.0").row] == [0]
     assert lookup.known_rows("user", [1984, 12748], "--among").tolist() == [0]
     assert 'no user has the id: 12748. Did you mean "12748.0"?' in caplog.text
     with pytest.raises(AgheError, match=r'None of the ids in the history \(B1\) is a book. Did you mean "b1"'):
