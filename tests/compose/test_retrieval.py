@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -185,6 +186,15 @@ def test_an_item_without_links_finds_its_users(clue):
     assert share_in_group(150 + np.argsort(-scores, axis=1)[:, :5]) > 0.9
 
 
+def test_a_number_may_matter_in_a_way_that_is_not_linear():
+    years = MaskedMatrix((1990 + ITEM_GROUPS[:, None]).astype(np.float32), np.ones(ITEMS, bool))
+    inputs = Inputs(in_groups(among=150), {"year": years})
+    state = fitted(inputs).state
+    items = item_vectors(state, inputs)
+    scores = user_vectors(state, items, inputs.histories) @ items[150:].T
+    assert share_in_group(150 + np.argsort(-scores, axis=1)[:, :5]) > 0.6
+
+
 def test_a_later_item_is_placed_by_its_buyers_and_moves_no_other():
     inputs = Inputs(in_groups())
     state = fitted(inputs).state
@@ -234,7 +244,7 @@ def test_a_stored_state_serves_without_torch(ordered, tmp_path):
     stored = load_state(tmp_path / "state")
     assert np.array_equal(*(best_items(own, inputs, inputs.histories, 5) for own in (state, stored)))
     code = "import sys, aghe.compose.retrieval.vectors; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], cwd=transformer.__file__.rsplit("aghe", 1)[0]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@
 import numpy as np
 
 from aghe.compose.retrieval.inputs import Blocks
-from aghe.compute.linalg import centre_and_scale, sample_rows
+from aghe.compute.linalg import centre_and_scale, rbf, sample_rows
 from aghe.io.state import State
 
 MAX_AXES = 256
 SPECTRUM_POWER = 0.3  # Singular values are raised to it, so that fine distinctions are not drowned by broad ones.
+NARROW = 16  # A block this narrow, such as a year or a price, is widened by a kernel: its effect is seldom linear.
+LANDMARKS = 15
 PENALTIES = np.logspace(-3, 3, 19)  # In units of the features' mean eigenvalue.
 
 
@@ -26,9 +28,14 @@ def fit_features(blocks: Blocks, seed: int) -> State:
     for name, block in sorted(blocks.items()):
         present = np.flatnonzero(block.present)
         sample = block.values[present[sample_rows(len(present), seed)]]
-        mean, scale = centre_and_scale(sample)
+        scale = centre_and_scale(sample)[1]
         if not scale:
             continue
+        if sample.shape[1] <= NARROW:
+            landmarks = np.unique(sample[sample_rows(len(sample), seed, LANDMARKS)], axis=0)
+            state |= {f"{name}.scale": scale, f"{name}.landmarks": landmarks}
+            sample = _widened(state, name, sample)
+        mean = sample.mean(axis=0)
         centred = sample - mean
         variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(sample))
         kept = np.flatnonzero(variances > 1e-5 * variances[-1])[-MAX_AXES:]
@@ -45,11 +52,21 @@ def transform_features(state: State, blocks: Blocks, rows: int) -> dict[str, np.
     for name in state["names"]:
         axes = state[f"{name}.axes"]
         if name in blocks and blocks[name].present.any():
-            features[name] = (blocks[name].values @ axes - state[f"{name}.mean"] @ axes).astype(np.float32, copy=False)
+            values = _widened(state, name, blocks[name].values)
+            features[name] = (values @ axes - state[f"{name}.mean"] @ axes).astype(np.float32, copy=False)
             features[name][~blocks[name].present] = 0
         else:
             features[name] = np.zeros((rows, axes.shape[1]), np.float32)
     return features
+
+
+def _widened(state: State, name: str, values: np.ndarray) -> np.ndarray:
+    if f"{name}.landmarks" not in state:
+        return values
+    scale = np.float32(state[f"{name}.scale"])
+    landmarks = state[f"{name}.landmarks"]
+    values = scale * (values - landmarks[0])
+    return np.hstack([values, rbf(values, scale * (landmarks - landmarks[0]), gamma=2.0)])
 
 
 def joined(features: dict[str, np.ndarray], rows: int) -> np.ndarray:

@@ -29,7 +29,10 @@ class Links:
 
     @property
     def has_order(self) -> bool:
-        return bool(self.histories.basket_ages.any())
+        """Whether any user has two baskets."""
+        times = self.histories.times
+        starts = np.unique(self.histories.starts)
+        return times is not None and bool((times[starts[1:] - 1] > times[starts[:-1]]).any())
 
     @cached_property
     def pairs(self) -> sparse.csr_array:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from aghe.compose.retrieval.kernels import Hardware, SparseMatrix
 from aghe.compose.retrieval.peers import Peers, best_mix, inverse, scaled_rows
-from aghe.compute.linalg import sample_rows, unit_rows
+from aghe.compute.linalg import unit_rows
 
 POWER_ITERATIONS = 4
 MIXING_ROWS = 4000
@@ -51,12 +51,14 @@ class Smoothing:
         return torch.add(values, self @ (values + self @ values), alpha=strength)
 
 
-def fit_smoothing(relations: list[Peers], spectral: np.ndarray, hardware: Hardware, seed: int) -> Smoothing | None:
+def fit_smoothing(
+    relations: list[Peers], spectral: np.ndarray, hardware: Hardware, rng: np.random.Generator
+) -> Smoothing | None:
     """Each relation weighs as much as it predicts who likes an item, which the `spectral` vectors describe."""
     linked = np.asarray(spectral.any(axis=1))
     if not relations:
         return None
-    rows = np.flatnonzero(linked)[sample_rows(int(linked.sum()), seed, MIXING_ROWS)]
+    rows = rng.permutation(np.flatnonzero(linked))[:MIXING_ROWS]
     centred = (spectral - spectral[rows].mean(axis=0)) * linked[:, None]
     weights = best_mix([peers.means(centred, linked, rows) for peers in relations], centred[rows])
     weights /= max(weights.sum(), FULL_AGREEMENT)

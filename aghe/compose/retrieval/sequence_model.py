@@ -25,7 +25,7 @@ WARM_UP = 30
 MAX_PASSES = 18
 MAX_STEPS = 6000
 START_SCALE = 0.05  # Of each coordinate.
-ID_DROPOUT = 0.5
+ID_DROPOUT = 0.4
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def sequence_settings(links: Links, temperature: float | None) -> SequenceSettin
     histories = links.histories
     baskets_per_user = (histories.baskets[-1] + 1) / np.count_nonzero(histories.sizes)
     links_per_item = len(histories.items) / np.count_nonzero(links.counts)
-    dropout = float(np.interp(np.log(links_per_item), np.log([10, 300]), [0.4, 0.15]))
+    dropout = float(np.interp(np.log(links_per_item), np.log([10, 300]), [0.25, 0.15]))
     return SequenceSettings(temperature or 0.07, layers=2 if baskets_per_user >= 20 else 1, dropout=dropout)
 
 
@@ -153,7 +153,9 @@ class SequenceModel(Model):
         self.optimiser.update(leaves, rows, pace * min(1, (self.optimiser.steps + 1) / WARM_UP))
 
     def towers(self, weights: Weights) -> Towers:
-        own = {name: weights[name].to(self.links.hardware.dtype) for name in (IDS, PROJECTION)}
+        dtype = self.links.hardware.dtype
+        # An id counts for as much as it did on average in training.
+        own = {IDS: (1 - self.id_dropout) * weights[IDS].to(dtype), PROJECTION: weights[PROJECTION].to(dtype)}
         network = {name: values.cpu().numpy().copy() for name, values in weights.items() if name not in own}
         users = UserTower(self.settings.temperature, network=network)
         return Towers.of(unit(self.own_vectors(own, None).float()), self.links, users)

@@ -38,7 +38,7 @@ class SetSettings:
 
 
 # The first suits short, noisy histories, and the second long ones with sharp tastes.
-CANDIDATES = (SetSettings(temperature=0.2, rate=0.04, rarity=0.1), SetSettings(temperature=0.1, rate=0.05, rarity=0.5))
+CANDIDATES = (SetSettings(temperature=0.16, rate=0.04, rarity=0.1), SetSettings(temperature=0.1, rate=0.05, rarity=0.5))
 
 
 def propagates(links: Links) -> bool:

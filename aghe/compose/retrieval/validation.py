@@ -1,17 +1,18 @@
 """Scores on the validation links, by which the settings and the stopping point are chosen."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
 from aghe.compose.retrieval.model import Links, Towers
+from aghe.compose.retrieval.users import UserTower
 from aghe.graph.histories import Histories
 
 MAX_USERS = 8000
 MIN_USERS = 1500
-MAX_SCORES = 80_000_000
+MAX_SCORES = 160_000_000
 MAX_HISTORY_LINKS = 600_000
 SCORES_AT_ONCE = 8_000_000
 DEPTH = 50  # Of the NDCG. Deeper than any list that is shown, because that is less noisy.
@@ -33,10 +34,6 @@ class Scored:
     def clearly_beats(self, other: "Scored", standard_errors: float) -> bool:
         gains = self.ndcgs - other.ndcgs
         return bool(gains.mean() > standard_errors * gains.std() / np.sqrt(len(gains)))
-
-
-def best_of(candidates: Iterable[Scored]) -> Scored:
-    return max(candidates, key=lambda scored: scored.ndcg)
 
 
 class Validation:
@@ -70,7 +67,20 @@ class Validation:
             gains[found] = np.take_along_axis(hits[found], order, axis=1) @ discounts
             return Scored(Towers(towers.items, replace(towers.users, popularity_weight=weight)), gains / ideal)
 
-        return best_of(map(with_weight, POPULARITY_WEIGHTS))
+        curve = [with_weight(weight) for weight in POPULARITY_WEIGHTS]
+        # The true curve is smooth, so averaging neighbours removes mostly noise.
+        ndcgs = np.pad([scored.ndcg for scored in curve], 1, mode="edge")
+        return curve[np.convolve(ndcgs, [1, 2, 1], mode="valid").argmax()]
+
+    def tuned(
+        self, given: Scored, name: str, values: Sequence[float], from_columns: np.ndarray | None = None
+    ) -> Scored:
+        """The best of these values for one number of the user tower, if it gains more than noise."""
+        state = given.towers.users.to_state()
+        towers = [UserTower.from_state(state | {name: value}) for value in values if value != state[name]]
+        others = [self.score(Towers(given.towers.items, users), from_columns) for users in towers]
+        best = max(others, key=lambda scored: scored.ndcg)
+        return best if best.clearly_beats(given, standard_errors=1) else given
 
     def _shortlists(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each user's best items and their scores, both (users, SHORTLIST)."""

@@ -1,4 +1,4 @@
-"""The schedule that both models follow: a steady rate while validation improves, then a decay over all the links."""
+"""The two ways in which a model is trained: at a steady rate while validation improves, or at a falling one."""
 
 import logging
 
@@ -12,7 +12,7 @@ from aghe.compute.runtime import Runtime
 
 GROWTH = 1.5  # Each check comes after this many times the steps of the one before.
 PATIENCE = 2  # Checks in a row that gain less than MIN_GAIN.
-MIN_GAIN = 0.01
+MIN_GAIN = 0.005
 AVERAGED = 6  # Moments whose weights are averaged for a check. That does much of what a decaying rate would.
 FINAL_SHARE = 0.5  # The steps of the decay, for each step up to the best check.
 
@@ -49,13 +49,11 @@ class Run:
             if scored.ndcg > self.best.ndcg:
                 self._keep(scored, weights)
 
-    def finish(self, links: Links) -> Towers:
+    def continue_on(self, links: Links) -> Towers:
         """Go back to the best weights, and learn from all the `links` at a falling rate."""
         self.model.optimiser.weights = self.best_weights
         self.model.extend_to(links)
-        return decay(
-            self.model, max(int(FINAL_SHARE * self.best_step), min(self.steps, self.model.first_check)), self.runtime
-        )
+        return decay(self.model, int(FINAL_SHARE * self.best_step), self.runtime)
 
     def _keep(self, scored: Scored, weights: Weights) -> None:
         self.best = scored
@@ -82,9 +80,9 @@ class Run:
 
 
 def decay(model: Model, steps: int, runtime: Runtime) -> Towers:
-    """Train for these steps, with a rate that falls to zero."""
-    with runtime.progress("Retrieval, on all links", steps, "steps", after=5) as bar:
+    """Train for these steps, with a rate that falls to zero over their second half."""
+    with runtime.progress("Retrieval, last stage", steps, "steps", after=5) as bar:
         for step in range(steps):
-            model.step(pace=min(1, 1.5 * (1 - step / steps)))
+            model.step(pace=min(1, 2 * (1 - step / steps)))
             bar.update()
     return model.towers(model.optimiser.weights)
