@@ -55,6 +55,7 @@ table = "visits"
 source = { type = "visitor", column = "visitor" }
 target = { type = "concert", column = "concert" }
 weight = "stars"
+feedback = "none"  # These stars are drawn at random, so every visit counts as a like.
 time = "day"
 
 [recommend]

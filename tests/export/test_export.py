@@ -45,8 +45,7 @@ def test_parquet_has_the_designs_columns(project, catalogue, monkeypatch):
     visits = pd.read_csv(catalogue.parent / "visits.csv", parse_dates=["day"])
     visits["day"] = visits.day.map(pd.Timestamp.timestamp)
     attended = pd.read_parquet("out/edges/attended.parquet")
-    assert attended.drop(columns="feedback").to_numpy().tolist() == visits.to_numpy().tolist()
-    assert (attended.feedback == "liked").tolist() == (visits.stars > 3).tolist()
+    assert attended.to_numpy().tolist() == visits.to_numpy().tolist()
     manifest = json.loads(Path("out/manifest.json").read_text())
     assert set(manifest["inputs"]) == {"concerts.csv", "visits.csv"} and manifest["models"]["text"]["name"] == "tfidf"
 
