@@ -25,10 +25,10 @@ from aghe.pipeline.opening import build_source, open_source
 from aghe.pipeline.pipeline import Pipeline
 from aghe.pipeline.source import RecipeLike
 from aghe.pipeline.spaces import additions, fitting
-from aghe.rankings import Rankings
 from aghe.recipe.load import Overrides
 from aghe.report.report import Audience, write_report
 from aghe.report.summary import graph_summary
+from aghe.resident import Resident
 from aghe.results import Cleaned, GraphSummary, PredictionSummary, RunSummary, Scores, WorkspaceInfo
 from aghe.store import cleaning
 
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Project(Rankings):
+class Project(Resident):
     """A recipe's graph and all that has been computed from it.
 
     Each method computes what it lacks, and follows changed tables within the current space. Only `embed` and `run`
@@ -97,10 +97,6 @@ class Project(Rankings):
     def graph(self) -> Graph:
         """The graph as it is now. Its ids give the order of every embedding's rows."""
         return self._tracker.inspect().graph
-
-    def is_stale(self) -> bool:
-        """Whether the workspace has changed since the project was opened, as after `aghe update`. It costs little."""
-        return self._tracker.workspace.stamp() != self._opened_at
 
     def summary(self) -> GraphSummary:
         """What the recipe's graph holds, and what was dropped, merged or not found."""
@@ -262,7 +258,7 @@ class Project(Rankings):
         path = Path(out or self.workspace / "report.html")
         with self._tracker.pipeline() as pipeline:
             info = self._info(pipeline)
-            can_recommend = info["predicted"] and pipeline.recipe.recommend.weighted_relations()
+            can_recommend = RETRIEVAL in info["compositions"] and pipeline.recipe.recommend.weighted_relations()
             embedding = pipeline.held_embedding(pipeline.default_composition)
             write_report(pipeline, info, embedding, audience if audience.named or can_recommend else None, path)
         return path

@@ -32,7 +32,6 @@ class Rankings:
 
     def __init__(self, tracker: SpaceTracker) -> None:
         self._tracker = tracker
-        self._opened_at = tracker.workspace.stamp()
         self._warm: dict[Any, tuple[Any, Any]] = {}
 
     def recommend(
@@ -70,15 +69,15 @@ class Rankings:
 
         if histories is not None and (user is not None or history is not None):
             raise AgheError("The histories name their own users and items, so give no user or history beside them.")
-        request = Request(checked_k(k), RuleOptions(where, _ids(among), max_per), allow_seen, explain)
+        request = Request(checked_k(k), RuleOptions(where, listed_ids(among), max_per), allow_seen, explain)
         table = None if histories is None else HistoryTable.read(histories)
         service = self._service(relation)
         if table:
             lists = service.for_histories(table, request)
         elif user is not None:
-            lists = service.for_users(_users(user), request, _ids(history))
+            lists = service.for_users(_users(user), request, listed_ids(history))
         elif history is not None:
-            lists = service.for_visitor(_ids(history) or [], request)
+            lists = service.for_visitor(listed_ids(history) or [], request)
         else:
             lists = service.for_everyone(request)
         return self._frame(lists, out)
@@ -108,7 +107,7 @@ class Rankings:
             out: A CSV or Parquet file to write.
         """
         k = checked_k(k)
-        options = RuleOptions(where, _ids(among), max_per)
+        options = RuleOptions(where, listed_ids(among), max_per)
         neighbours = self._kept(
             ("similar", composition), lambda source: Neighbours(source, source.embedding(composition))
         )
@@ -134,7 +133,7 @@ class Rankings:
         those of `similar`.
         """
         k = checked_k(k)
-        options = RuleOptions(where, _ids(among), max_per)
+        options = RuleOptions(where, listed_ids(among), max_per)
         with self._tracker.runtime.in_force():
             if text is not None and image is None:
                 by_text = self._kept(("search", type), lambda source: search_by_text(source, type))
@@ -173,7 +172,8 @@ def _users(given: Any) -> list[Any]:
     return users
 
 
-def _ids(given: Ids) -> list[Any] | None:
+def listed_ids(given: Ids) -> list[Any] | None:
+    """The ids that were `given`. Only a Path is read as a file, never a string."""
     if given is None:
         return None
     return read_lines(given) if isinstance(given, Path) else [given] if isinstance(given, str) else list(given)

@@ -7,7 +7,7 @@ import tempfile
 
 NAMES = (
     *("commands", "build_graph", "backbones", "walks", "tensors", "classifiers", "sehgnn", "top_k"),
-    *("end_to_end", "updates", "shop", "scale"),
+    *("end_to_end", "updates", "shop", "serve", "scale"),
 )
 
 if __name__ == "__main__":

@@ -4,10 +4,10 @@ import io
 import os
 import sys
 
-from aghe.cli import init, stages, uses
+from aghe.cli import init, serve, stages, uses
 from aghe.cli.app import app
 
-__all__ = ["app", "init", "main", "stages", "uses"]  # Importing the modules registers their commands.
+__all__ = ["app", "init", "main", "serve", "stages", "uses"]  # Importing the modules registers their commands.
 
 
 def main() -> None:

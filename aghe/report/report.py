@@ -117,18 +117,19 @@ def _examples(source: EmbeddedGraph, audience: Audience) -> list[Example]:
     links = source.graph.edges[relation]
     users = source.graph.nodes[links.source_type]
     items = source.graph.nodes[links.target_type]
+    liked = np.flatnonzero(source.graph.liked(relation, source.recipe.recommend.liked_from))
     if audience.named:
         rows = _rows_of_users(source, links.source_type, audience.named)
     elif links.source_type == links.target_type:
         return []  # The lists themselves would name users.
     else:
-        rows = typical_users(np.bincount(links.source))
+        rows = typical_users(np.bincount(links.source[liked]))
 
     images = _image_paths(source, links.target_type)
     examples = []
     for row in rows:
         user = users.ids[row].as_py()
-        own = np.flatnonzero(links.source == row)
+        own = liked[links.source[liked] == row]
         if links.time is not None:
             own = own[np.argsort(np.nan_to_num(links.time[own], nan=-np.inf), kind="stable")]
         listed = audience.recommend(user)
