@@ -45,7 +45,7 @@ def test_a_cropped_and_recompressed_poster_finds_its_film(real_data):
         poster = Image.open(posters[film]).convert("RGB")
         lost = rng.uniform(0, 0.15, 4) * (poster.size * 2)
         photo = io.BytesIO()
-        ImageOps.crop(poster, tuple(lost.astype(int))).save(photo, "JPEG", quality=int(rng.integers(40, 81)))
+        ImageOps.crop(poster, tuple(map(int, lost))).save(photo, "JPEG", quality=int(rng.integers(40, 81)))
         found += project.search(image=photo.getvalue(), k=1)["target"][0] == film
     print(f"{found} of 500 found first")
     assert found >= 475
