@@ -26,7 +26,8 @@ class Run:
 
     def __str__(self) -> str:
         scaled = f"scaled from {self.share:.1%} of the work" if self.share < 1 else ""
-        parts = [f"{self.seconds / self.share:.2f} s", f"{self.gigabytes:.2f} GB", self.quality, scaled]
+        memory = f"{self.gigabytes:.2f} GB" if self.gigabytes else ""
+        parts = [f"{self.seconds / self.share:.2f} s", memory, self.quality, scaled]
         return ", ".join(filter(None, parts))
 
     def then(self, other: "Run") -> "Run":

@@ -78,7 +78,7 @@ def run_stages(recipe: Path, models: dict[str, str], device: str, precision: str
 
 
 def check_stages(models: dict[str, str], device: str) -> Iterator[Check]:
-    recipe = write_catalogue(Path("catalogue"), concerts=300)
+    recipe = write_catalogue(Path("catalogue"), concerts=1000)
     found = run_stages(recipe, models, device, "auto")
     expected = run_stages(recipe, models, "cpu", "float32")
     for name, vectors in found.vectors.items():
