@@ -34,18 +34,20 @@ def write_clicks(rows: int) -> None:
     import pyarrow.compute as pc
     import pyarrow.csv
 
-    ids = [
-        pc.binary_join_element_wise(letter, pa.array(numbers).cast(pa.string()), "")
-        for letter, numbers in zip("ui", links(rows // 20, 100_000, rows, groups=500), strict=True)
-    ]
+    users, items = links(rows // 20, 100_000, rows, groups=500)
     rng = np.random.default_rng(1)
-    table = pa.table(
-        [*ids, rng.integers(1, 6, rows), rng.integers(1.5e9, 1.7e9, rows)], ["user", "item", "stars", "time"]
-    )
-    pyarrow.csv.write_csv(table, "clicks.csv", pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none"))
+    columns = {
+        "user": pc.binary_join_element_wise("u", pa.array(users).cast(pa.string()), ""),
+        "item": pc.binary_join_element_wise("i", pa.array(items).cast(pa.string()), ""),
+        "stars": rng.integers(1, 6, rows),
+        "time": rng.integers(1.5e9, 1.7e9, rows),
+    }
+    unquoted = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
+    pyarrow.csv.write_csv(pa.table(columns), "clicks.csv", unquoted)
 
 
 def main(large: bool) -> None:
-    apart(write_clicks, rows := 10_000_000 if large else 100_000)
+    rows = 10_000_000 if large else 100_000
+    apart(write_clicks, rows)
     Path("aghe.toml").write_text(RECIPE)
     compare(f"build-graph on {rows:,} rows", aghe("build-graph"), {"pandas": python("-c", PANDAS)})

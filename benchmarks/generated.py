@@ -20,6 +20,12 @@ id = "paper"
 label = "venue"
 vectors = { path = "features.npy", ids = "ids.txt" }
 """
+EDGES_RECIPE = """
+[edges.{name}]
+table = "{name}"
+source = {{ type = "{source_type}", column = "source" }}
+target = {{ type = "{target_type}", column = "target" }}
+"""
 RELATIONS = {
     "writes": ("author", "paper", 7_150_000),
     "cites": ("paper", "paper", 5_420_000),
@@ -30,30 +36,38 @@ NODES = {"paper": 740_000, "author": 1_190_000, "field": 60_000, "institution": 
 
 
 def links(sources: int, targets: int, count: int, groups: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Every source has a link. Four in five stay within the source's group, which is its number modulo `groups`."""
+    """The source and target of `count` links.
+
+    Every source has a link. Four in five stay within the source's group, which is its number modulo `groups`.
+    """
     rng = np.random.default_rng(seed)
     source = (sources * rng.random(count) ** 1.5).astype(np.int32)
     source[:sources] = rng.permutation(sources)[:count]
     group = np.where(rng.random(count) < 0.8, source % groups, rng.integers(groups, size=count))
-    target = (max(1, targets // groups) * rng.random(count) ** 3).astype(np.int32) * groups + group
+    rank_in_group = (max(1, targets // groups) * rng.random(count) ** 3).astype(np.int32)
+    target = rank_in_group * groups + group
     return source, (target % targets).astype(np.int32)
 
 
 def write_papers(scale: float, folder: Path = Path()) -> Path:
     """At scale 1, the shape of ogbn-mag: 2 million nodes, 21 million edges, 128 features and 349 classes."""
-    rng, sizes = np.random.default_rng(0), {name: int(count * scale) for name, count in NODES.items()}
-    papers, recipe = np.arange(sizes["paper"]), PAPERS_RECIPE
+    sizes = {name: int(count * scale) for name, count in NODES.items()}
+    papers = np.arange(sizes["paper"])
+    venues = papers % VENUES
     folder.mkdir(exist_ok=True)
-    pd.DataFrame({"paper": papers, "venue": papers % VENUES}).to_parquet(folder / "papers.parquet")
+    pd.DataFrame({"paper": papers, "venue": venues}).to_parquet(folder / "papers.parquet")
+
+    rng = np.random.default_rng(0)
     centres = 0.2 * rng.standard_normal((VENUES, 128), np.float32)
-    np.save(folder / "features.npy", centres[papers % VENUES] + rng.standard_normal((len(papers), 128), np.float32))
+    np.save(folder / "features.npy", centres[venues] + rng.standard_normal((len(papers), 128), np.float32))
     (folder / "ids.txt").write_text("\n".join(map(str, papers)))
-    for seed, (name, (start, end, count)) in enumerate(RELATIONS.items()):
-        source, target = links(sizes[start], sizes[end], int(count * scale), VENUES, seed)
+
+    recipe = PAPERS_RECIPE
+    for seed, (name, (source_type, target_type, count)) in enumerate(RELATIONS.items()):
+        source, target = links(sizes[source_type], sizes[target_type], int(count * scale), VENUES, seed)
         if name == "about":  # Three hubs, each on a third of the papers.
             target[: len(papers)] = rng.integers(3, size=len(papers))
         pd.DataFrame({"source": source, "target": target}).to_parquet(folder / f"{name}.parquet")
-        recipe += f'\n[edges.{name}]\ntable = "{name}"\nsource = {{ type = "{start}", column = "source" }}\n'
-        recipe += f'target = {{ type = "{end}", column = "target" }}\n'
+        recipe += EDGES_RECIPE.format(name=name, source_type=source_type, target_type=target_type)
     (folder / "aghe.toml").write_text(recipe)
     return folder / "aghe.toml"

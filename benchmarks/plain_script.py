@@ -17,10 +17,12 @@ films = films.dropna(subset="label").reset_index(drop=True)
 keywords = films.plot_keywords.fillna("").str.replace("|", ", ").tolist()
 text = SentenceTransformer("intfloat/e5-small-v2").encode(keywords, prompt="query: ")
 
-edges, around = {}, []
+edges = {}
+around = []
 for person, columns in {"director": ["director_name"], "actor": [f"actor_{n}_name" for n in (1, 2, 3)]}.items():
     names = films[columns].stack().dropna()
-    film, code = names.index.get_level_values(0).to_numpy(), pd.factorize(names)[0]
+    film = names.index.get_level_values(0).to_numpy()
+    code, _ = pd.factorize(names)
     edges["film", "to", person] = torch.tensor(np.stack([film, code]))
     edges[person, "to", "film"] = edges["film", "to", person].flip(0)
     around.append(pd.DataFrame(text[film]).groupby(code).transform("mean").groupby(film).mean().to_numpy())
@@ -35,9 +37,7 @@ for walks, noise in model.loader(batch_size=16, shuffle=True):
 blocks = [np.mean([text, *around], axis=0), model("film").detach().numpy()]
 vectors = np.hstack([(block - block.mean(axis=0)) / block.var(axis=0).sum() ** 0.5 for block in blocks])
 scores = cross_val_score(SVC(), vectors, films.label, cv=RepeatedStratifiedKFold(n_splits=10, n_repeats=5))
-films["predicted"], films["cluster"] = (
-    cross_val_predict(SVC(), vectors, films.label, cv=10),
-    KMeans(3).fit_predict(vectors),
-)
+films["predicted"] = cross_val_predict(SVC(), vectors, films.label, cv=10)
+films["cluster"] = KMeans(3).fit_predict(vectors)
 films.assign(embedding=list(vectors)).to_parquet("films.parquet")
 print(f"Micro-F1 {100 * scores.mean():.1f}, with repeated films across folds")

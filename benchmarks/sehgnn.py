@@ -5,9 +5,23 @@ from common import DATA, Run, apart, compare, timed
 SIZES = ["small"]
 PAPER = {
     "vectors.dim": 8192,
-    "sehgnn": {"features": 8192, "memory_gb": 8, "width": 512, "hops": 4, "label_hops": 4, "with_full": False}
-    | {"projection_layers": 2, "head_layers": 4, "input_dropout": 0.1, "path_dropout": 0.0, "smoothing": 0.0}
-    | {"learning_rate": 0.001, "weight_decay": 0.0, "batch": 10_000, "epochs": 200},
+    "sehgnn": {
+        "features": 8192,
+        "memory_gb": 8,
+        "width": 512,
+        "hops": 4,
+        "label_hops": 4,
+        "with_full": False,
+        "projection_layers": 2,
+        "head_layers": 4,
+        "input_dropout": 0.1,
+        "path_dropout": 0.0,
+        "smoothing": 0.0,
+        "learning_rate": 0.001,
+        "weight_decay": 0.0,
+        "batch": 10_000,
+        "epochs": 200,
+    },
 }
 
 

@@ -1,46 +1,67 @@
-"""A generated shop of 300,000 items and 40 million clicks, fitted and evaluated; and a warm `similar`."""
+"""A generated shop, fitted and recommended to, and the dot product's lists against implicit's `recommend`.
+
+Large has a million users, 300,000 items and 40 million clicks. Small has a tenth of each.
+"""
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import Run, apart, compare, timed
+from common import Run, aghe, apart, compare
 from generated import links
+from implicit_peer import recommend_with_implicit
 
-ENDS = {end: {"type": name, "column": name} for end, name in (("source", "user"), ("target", "item"))}
-RECIPE = {
-    "name": "shop",
-    "tables": {"clicks": {"path": "clicks.parquet"}},
-    "edges": {"clicked": {"table": "clicks", "time": "time", **ENDS}},
-    "recommend": {"relation": "clicked", "evaluated_users": 500},
-}
+RECIPE = """
+name = "shop"
+tables.clicks.path = "clicks.parquet"
+recommend.relation = "clicked"
+
+[edges.clicked]
+table = "clicks"
+source = { type = "user", column = "user" }
+target = { type = "item", column = "item" }
+time = "time"
+"""
+PEER_USERS = 20_000
+IMPLICIT_FACTORS = 100  # Its default.
 
 
-def warm_similar() -> Run:
+def write_shop(users: int, items: int, clicks: int) -> None:
+    user, item = links(users, items, clicks, groups=500)
+    seconds = 1_600_000_000 + np.arange(clicks)
+    pd.DataFrame({"user": user, "item": item, "time": seconds}).to_parquet("clicks.parquet")
+    Path("aghe.toml").write_text(RECIPE)
+
+
+def implicit(width: int | None) -> Run:
+    """On the first `width` dimensions of aghe's vectors, for a sample of users. It reads and writes no file."""
+    from scipy.sparse import csr_matrix
+
     from aghe import Project
 
-    vectors = pd.DataFrame({"vector": list(np.random.default_rng(0).standard_normal((100_000, 256), np.float32))})
-    recipe = {"name": "items", "nodes": {"item": {"table": "items", "vectors": "vector"}}}
-    project = Project.build(recipe, frames={"items": vectors})
-    project.similar(0)
-    times = [timed(lambda item=item: project.similar(item))[0] for item in range(1, 101)]
-    return Run(sum(times), f"median {1000 * np.median(times):.1f} ms")
-
-
-def write_clicks(items: int) -> None:
-    user, item = links(items * 10 // 3, items, items * 400 // 3, groups=500)
-    pd.DataFrame({"user": user, "item": item, "time": 1_600_000_000 + np.arange(len(user))}).to_parquet(
-        "clicks.parquet"
-    )
-
-
-def fit_and_evaluate() -> Run:
-    from aghe import Project
-
-    seconds, report = timed(lambda: Project.build(RECIPE).evaluate(task="link"))
-    return Run(seconds, "NDCG@10: " + ", ".join(f"{row['model']} {row['ndcg']:.4f}" for row in report["results"]))
+    project = Project.open()
+    vectors = project.embed("retrieval")
+    users = vectors["user"][:, :width]
+    items = vectors["item"][:, :width]
+    clicks = project.graph.edges["clicked"]
+    seen = csr_matrix((np.ones(len(clicks), np.float32), (clicks.source, clicks.target)), (len(users), len(items)))
+    sample = np.random.default_rng(0).choice(len(users), PEER_USERS, replace=False)
+    seconds, _ = recommend_with_implicit(users[sample], items, seen[sample], 10)
+    return Run(seconds, f"{items.shape[1]} dimensions", share=PEER_USERS / len(users))
 
 
 def main(large: bool) -> None:
-    if not large:
-        compare("100 warm calls of similar on 100,000 items", apart(warm_similar))
-    apart(write_clicks, items := 300_000 if large else 15_000)
-    compare(f"A shop of {items:,} items and {items * 400 // 3:,} clicks", apart(fit_and_evaluate))
+    scale = 10 if large else 1
+    users = 100_000 * scale
+    items = 30_000 * scale
+    apart(write_shop, users, items, 4_000_000 * scale)
+    print(f"A shop of {users:,} users and {items:,} items")
+
+    compare("build-graph", aghe("build-graph"))
+    compare("Fitting the vectors", aghe("embed", "--composition", "retrieval"))
+    compare("Fitting the index and the ranker", aghe("recommend", "0"))
+    compare("recommend --all", aghe("recommend", "--all", "--out", "all.parquet"))
+
+    ours = aghe("recommend", "--all", "--out", "all.parquet", "--set", "recommend.rerank=false")
+    peers = {"implicit": apart(implicit, None), "implicit at its default width": apart(implicit, IMPLICIT_FACTORS)}
+    compare("recommend --all with rerank = false", ours, peers)

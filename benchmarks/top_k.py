@@ -1,47 +1,75 @@
-"""The ten best items for every user from the same vectors, against implicit; and all of `recommend --all`."""
+"""The ten best items for every user from the same vectors, against implicit; and a warm `similar`.
+
+The vectors are generated: tastes in 500 groups, and a last dimension of heavy-tailed popularity. Small is searched
+exactly, and large through the approximate index.
+"""
 
 import numpy as np
-from common import DATA, Run, aghe, apart, compare, timed
+import pandas as pd
+from common import Run, apart, compare, timed
+from implicit_peer import recommend_with_implicit
+
+from aghe import Project, Runtime
+from aghe.compute.linalg import unit_rows
+from aghe.search.index import Index, build_index
+
+K = 10
+WIDTH = 256
+GROUPS = 500
+BATCH = 1024
+CHECKED_USERS = 500
 
 
-def contestant(name: str, users: int, items: int) -> Run:
-    from implicit.cpu.als import AlternatingLeastSquares
-    from scipy import sparse
-    from threadpoolctl import threadpool_limits
+def generated_vectors(users: int, items: int) -> tuple[np.ndarray, np.ndarray]:
+    """The users' and the items'."""
+    rng = np.random.default_rng(0)
+    centres = unit_rows(rng.standard_normal((GROUPS, WIDTH - 1), np.float32))
 
-    from aghe import Runtime
-    from aghe.search.index import Index
+    def tastes(count: int, spread: float) -> np.ndarray:
+        own = unit_rows(rng.standard_normal((count, WIDTH - 1), np.float32))
+        return unit_rows(centres[rng.integers(GROUPS, size=count)] + spread * own)
 
-    rng, model = np.random.default_rng(0), AlternatingLeastSquares(128)
-    model.user_factors, model.item_factors = (rng.standard_normal((n, 128), np.float32) for n in (users, items))
-
-    def ours() -> np.ndarray:
-        found = Runtime().map(
-            lambda rows: Index(model.item_factors).search(rows, 10), np.array_split(model.user_factors, 10)
-        )
-        return np.concatenate([columns for columns, _ in found])
-
-    def theirs(blas_threads: int | None) -> np.ndarray:
-        with threadpool_limits(blas_threads, "blas"):
-            return model.recommend(np.arange(users), sparse.csr_matrix((users, items)), 10, False)[0]
-
-    # implicit advises one BLAS thread; it gets the better of that and all.
-    tries = [ours, ours] if name == "aghe" else [lambda: theirs(1), lambda: theirs(None)]
-    seconds, best = min(map(timed, tries), key=lambda run: run[0])
-    return Run(seconds, f"{2 * 128 * users * items / seconds / 1e9:.0f} GFLOP/s, the chosen ids sum to {best.sum():,}")
+    popularity = 0.06 * rng.standard_exponential(items, np.float32)
+    user_vectors = np.column_stack([tastes(users, 0.4), np.ones(users, np.float32)])
+    return user_vectors, np.column_stack([tastes(items, 0.7), popularity])
 
 
-def product_rate() -> float:
-    left, into = np.ones((4000, 4000), np.float32), np.ones((4000, 4000), np.float32)
-    return 2 * 4000**3 / min(timed(lambda: np.matmul(left, into))[0] for _ in range(3)) / 1e9
+def recall(lists: np.ndarray, users: np.ndarray, items: np.ndarray) -> float:
+    """On the last users, whom the index was not tuned on."""
+    truth = Index(items).search(users[-CHECKED_USERS:], K).rows
+    return float((truth[:, :, None] == lists[-CHECKED_USERS:, None, :]).any(axis=2).mean())
+
+
+def ours(user_count: int, item_count: int) -> Run:
+    users, items = generated_vectors(user_count, item_count)
+    runtime = Runtime()
+    building, index = timed(lambda: build_index(items, queries=users[:BATCH], threads=runtime.threads))
+    batches = np.split(users, range(BATCH, len(users), BATCH))
+    index.search(batches[0], K)  # Loads the kernel.
+    seconds, lists = timed(lambda: [found.rows for found in runtime.map(lambda batch: index.search(batch, K), batches)])
+    one_user = np.median([timed(lambda user=user: index.search(user[None], K))[0] for user in users[:200]])
+    quality = f"recall {recall(np.concatenate(lists), users, items):.3f}, {1000 * one_user:.2f} ms for one user"
+    return Run(seconds, f"{quality}, after {building:.1f} s of indexing")
+
+
+def implicit(user_count: int, item_count: int) -> Run:
+    users, items = generated_vectors(user_count, item_count)
+    seconds, lists = recommend_with_implicit(users, items, None, K)
+    return Run(seconds, f"recall {recall(lists, users, items):.3f}")
+
+
+def warm_similar(item_count: int) -> Run:
+    _, vectors = generated_vectors(0, item_count)
+    recipe = {"name": "items", "nodes": {"item": {"table": "items", "vectors": "vector"}}}
+    project = Project.build(recipe, frames={"items": pd.DataFrame({"vector": list(vectors)})})
+    project.similar(0)
+    times = [timed(lambda item=item: project.similar(item))[0] for item in range(1, 101)]
+    return Run(sum(times), f"median {1000 * np.median(times):.1f} ms")
 
 
 def main(large: bool) -> None:
-    sizes = (20_000, 200_000) if large else (5000, 10_000)
-    print(f"A large float32 product runs at {apart(product_rate):.0f} GFLOP/s here.")
-    title = f"Top 10 of {sizes[1]:,} items for {sizes[0]:,} users"
-    compare(title, apart(contestant, "aghe", *sizes), {"implicit": apart(contestant, "implicit", *sizes)})
-    if not large:
-        aghe("build-graph", "lastfm", "--data", DATA / "lastfm")
-        compare("Fitting the blend on lastfm", aghe("recommend", "2"))
-        compare("recommend --all on lastfm, with all signals", aghe("recommend", "--all", "--out", "all.parquet"))
+    users, items = (20_000, 300_000) if large else (5000, 10_000)
+    title = f"Top {K} of {items:,} items for {users:,} users"
+    compare(title, apart(ours, users, items), {"implicit": apart(implicit, users, items)})
+    if large:
+        compare("100 warm calls of similar on 100,000 items", apart(warm_similar, 100_000))

@@ -6,56 +6,57 @@ Small is imdb-paper; large is a generated graph of a million nodes with hubs. Qu
 import time
 
 import numpy as np
+import pyarrow as pa
 from common import DATA, Run, apart, compare, timed
 from generated import links
 
+from aghe import Project, Runtime
+from aghe.classify.folds import CrossValidation, sampled
+from aghe.graph.graph import Edges, Graph, Labels, Nodes
+from aghe.recipe.settings import MetapathSettings
+
 PYG_SECONDS = 20
+PYG_BATCH = 128
+SCORED_MOVIES = 5000
 
 
-def problem(large: bool):
-    import pyarrow as pa
-
-    from aghe import Project
-    from aghe.graph.graph import Edges, Graph, Labels, Nodes
-    from aghe.recipe.settings import MetapathSettings
-
-    if not large:
-        graph = Project.build("imdb-paper", data=DATA / "movies").graph
-        tour = ["directed_by", "rev_directed_by", "stars", "rev_stars"]
-        return graph, MetapathSettings(paths=[tour], walks_per_node=4)
-    movie, actor = links(600_000, 400_000, 4_000_000, groups=8)
-    actor[:200_000] = 0
-    movies, actors = (pa.array(np.arange(count)).cast(pa.string()) for count in (600_000, 400_000))
-    labels = Labels(list("abcdefgh"), np.arange(600_000) % 8)
-    nodes = {"movie": Nodes(movies, movies, labels=labels), "actor": Nodes(actors, actors)}
-    graph = Graph(nodes, {"stars": Edges("movie", "actor", movie, actor)})
-    return graph, MetapathSettings(walks_per_node=1, walk_length=40)
+def prepare(large: bool) -> tuple[Graph, MetapathSettings]:
+    if large:
+        return generated_graph(), MetapathSettings(walks_per_node=1, walk_length=40)
+    tour = ["directed_by", "rev_directed_by", "stars", "rev_stars"]
+    return Project.build("imdb-paper", data=DATA / "movies").graph, MetapathSettings(paths=[tour], walks_per_node=4)
 
 
-def micro_f1(graph, vectors: np.ndarray) -> float:
+def generated_graph(movies: int = 600_000, actors: int = 400_000, groups: int = 8) -> Graph:
+    movie, actor = links(movies, actors, 4_000_000, groups)
+    actor[: movies // 3] = 0  # A hub.
+    movie_ids = pa.array(np.arange(movies)).cast(pa.string())
+    actor_ids = pa.array(np.arange(actors)).cast(pa.string())
+    labels = Labels(list(map(str, range(groups))), np.arange(movies) % groups)
+    nodes = {"movie": Nodes(movie_ids, movie_ids, labels=labels), "actor": Nodes(actor_ids, actor_ids)}
+    return Graph(nodes, {"stars": Edges("movie", "actor", movie, actor)})
+
+
+def micro_f1(graph: Graph, vectors: np.ndarray) -> float:
+    """Of an SVM on the movies' `vectors`, 5x10."""
     from aghe.classify.exact_svm import exact_svm
-    from aghe.classify.folds import CrossValidation, sampled
     from aghe.classify.svm import scaled_gamma
 
-    movies = sampled(graph.nodes["movie"], 5000, 0)
+    movies = sampled(graph.nodes["movie"], SCORED_MOVIES, 0)
     folds = CrossValidation(5, 10).split(movies, 0)
-    said = np.concatenate(
-        [found.labels for found in exact_svm(vectors, movies.labels, folds, 1, scaled_gamma(vectors, 1), 2)]
-    )
-    return float(np.mean(said == movies.labels.values[np.concatenate([fold.test for fold in folds])]))
-
-
-def f1(graph, vectors: np.ndarray) -> str:
-    return f"Micro-F1 {100 * micro_f1(graph, vectors):.1f}"
+    by_fold = exact_svm(vectors, movies.labels, folds, c=1, gamma=scaled_gamma(vectors, 1), threads=Runtime().threads)
+    predicted = np.concatenate([predictions.labels for predictions in by_fold])
+    truth = np.concatenate([movies.labels.values[fold.test] for fold in folds])
+    return float(np.mean(predicted == truth))
 
 
 def ours(large: bool, kernel: str) -> Run:
-    from aghe import Runtime
     from aghe.compose.metapath2vec import metapath2vec
 
-    graph, settings = problem(large)
+    graph, settings = prepare(large)
     settings = settings.model_copy(update={"kernel": kernel})
-    metapath2vec(graph, settings.model_copy(update={"walk_length": 2, "walks_per_node": 1}), 0, Runtime())
+    warm_up = settings.model_copy(update={"walk_length": 2, "walks_per_node": 1})
+    metapath2vec(graph, warm_up, 0, Runtime())
     seconds, trained = timed(lambda: metapath2vec(graph, settings, 0, Runtime()))
     score = micro_f1(graph, trained.vectors["movie"].values)
     return Run(seconds, f"Micro-F1 {100 * score:.1f}, {trained.steps:,} steps", score=score)
@@ -68,47 +69,70 @@ def gensim(large: bool) -> Run:
     """
     from gensim.models import Word2Vec
 
-    from aghe import Runtime
-    from aghe.compose.metapath2vec import walk_cycles
-    from aghe.compose.metapath2vec.walks import Walker
+    from aghe.compose.metapath2vec.walks import Walker, walk_cycles
 
-    graph, settings = problem(large)
+    graph, settings = prepare(large)
     walker = Walker(graph, walk_cycles(graph.schema, settings))
-    next(walker.walks(1, 2, 0))
-    walking, walks = timed(lambda: np.concatenate(list(walker.walks(settings.walks_per_node, settings.walk_length, 0))))
+    next(walker.walks(rounds=1, length=2, seed=0))  # Loads the kernel.
+    chunks = walker.walks(settings.walks_per_node, settings.walk_length, seed=0)
+    walking, walks = timed(lambda: np.concatenate(list(chunks)))
     np.savetxt("walks.txt", walks, "%d")
-    sizes = {"vector_size": settings.dim, "window": settings.window, "negative": settings.negatives}
-    model = Word2Vec(sg=1, sample=0, min_count=1, workers=Runtime().threads, **sizes)
+
+    model = Word2Vec(
+        sg=1,
+        sample=0,
+        min_count=1,
+        workers=Runtime().threads,
+        vector_size=settings.dim,
+        window=settings.window,
+        negative=settings.negatives,
+    )
     model.build_vocab_from_freq({str(node): count for node, count in enumerate(np.bincount(walks.ravel())) if count})
-    seconds, _ = timed(lambda: model.train(corpus_file="walks.txt", total_words=walks.size, epochs=1))
-    return Run(walking + seconds, f1(graph, model.wv[list(map(str, range(len(graph.nodes["movie"]))))]))
+    training, _ = timed(lambda: model.train(corpus_file="walks.txt", total_words=walks.size, epochs=1))
+    vectors = model.wv[[str(node) for node in range(len(graph.nodes["movie"]))]]
+    return Run(walking + training, f"Micro-F1 {100 * micro_f1(graph, vectors):.1f}")
 
 
 def pyg(large: bool) -> Run:
-    """One pass over as many walk positions as ours."""
+    """One pass over as many walk positions as ours, or as much of it as PYG_SECONDS allow."""
     import torch
     from torch_geometric.nn import MetaPath2Vec
 
-    from aghe.compose.metapath2vec import walk_cycles
-    from aghe.compose.metapath2vec.walks import Walker
+    from aghe.compose.metapath2vec.walks import Walker, walk_cycles
 
-    graph, settings = problem(large)
-    (cycle,), device = walk_cycles(graph.schema, settings), "cuda" if torch.cuda.is_available() else "cpu"
-    edges = {(s.start, s.name, s.end): torch.tensor(np.array(graph.adjacency(s).nonzero())).long() for s in cycle}
-    sizes = (settings.dim, list(edges), settings.walk_length - 1, settings.window + 1, 1, settings.negatives)
-    model = MetaPath2Vec(edges, *sizes, sparse=True).to(device)
-    optimiser, done, start = torch.optim.SparseAdam(model.parameters(), 0.01), 0, time.perf_counter()
+    graph, settings = prepare(large)
+    (cycle,) = walk_cycles(graph.schema, settings)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    edges = {
+        (step.start, step.name, step.end): torch.tensor(np.array(graph.adjacency(step).nonzero())).long()
+        for step in cycle
+    }
+    model = MetaPath2Vec(
+        edges,
+        settings.dim,
+        metapath=list(edges),
+        walk_length=settings.walk_length - 1,
+        context_size=settings.window + 1,
+        num_negative_samples=settings.negatives,
+        sparse=True,
+    ).to(device)
+    optimiser = torch.optim.SparseAdam(model.parameters(), 0.01)
     walks = Walker(graph, [cycle]).walks_per_round() * settings.walks_per_node
+
+    done = 0
+    start = time.perf_counter()
     while done < walks and time.perf_counter() - start < PYG_SECONDS:
+        positives, negatives = model._sample(torch.randint(len(graph.nodes["movie"]), (PYG_BATCH,)))
         optimiser.zero_grad()
-        loss = model.loss(
-            *(part.to(device) for part in model._sample(torch.randint(len(graph.nodes["movie"]), (128,))))
-        )
+        loss = model.loss(positives.to(device), negatives.to(device))
         loss.backward()
         optimiser.step()
-        done += 128 * bool(loss.isfinite())
+        loss.item()  # Waits for the GPU.
+        done += PYG_BATCH
     seconds = time.perf_counter() - start
-    return Run(seconds, f1(graph, model("movie").detach().cpu().numpy()) if done >= walks else "", done / walks)
+    if done < walks:
+        return Run(seconds, share=done / walks)
+    return Run(seconds, f"Micro-F1 {100 * micro_f1(graph, model('movie').detach().cpu().numpy()):.1f}")
 
 
 def has_gpu() -> bool:
@@ -118,7 +142,8 @@ def has_gpu() -> bool:
 
 
 def main(large: bool) -> None:
-    title, peer = f"MetaPath2Vec on {'a million nodes' if large else 'imdb-paper'}", apart(pyg, large)
-    compare(title, apart(ours, large, "numba"), {"gensim": apart(gensim, large), "PyG": peer})
+    title = f"MetaPath2Vec on {'a million nodes' if large else 'imdb-paper'}"
+    with_pyg = apart(pyg, large)
+    compare(title, apart(ours, large, "numba"), {"gensim": apart(gensim, large), "PyG": with_pyg})
     if apart(has_gpu):
-        compare(f"{title}, in Triton", apart(ours, large, "triton"), {"PyG": peer})
+        compare(f"{title}, in Triton", apart(ours, large, "triton"), {"PyG": with_pyg})
