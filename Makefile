@@ -16,8 +16,8 @@ test: .venv/installed
 test-lowest: .venv-lowest/installed
 	.venv-lowest/bin/pytest
 
-test-real: .venv/installed
-	$(BIN)/pytest -m real_data
+test-real: .venv/installed .venv-postgres/installed
+	POSTGRES_BIN=$(CURDIR)/.venv-postgres/bin $(BIN)/pytest -m real_data
 
 test-recbole: .venv/installed .venv-recbole/installed
 	TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1 RECBOLE_PYTHON=$(CURDIR)/.venv-recbole/bin/python $(BIN)/pytest -m real_data -k recbole
@@ -27,6 +27,10 @@ test-recbole: .venv/installed .venv-recbole/installed
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install --quiet uv
 	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable ".[test]"
+	touch $@
+
+.venv-postgres/installed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-postgres --channel conda-forge postgresql pgvector
 	touch $@
 
 # RecBole needs numpy 1, and loads its own checkpoint as a pickle.

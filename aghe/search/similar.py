@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
+from aghe.compose.composition import RETRIEVAL
 from aghe.compose.embedded import EmbeddedGraph, Embedding
 from aghe.compute.linalg import unit_rows
 from aghe.compute.matrix import MaskedMatrix
@@ -110,7 +111,7 @@ class Neighbours:
     def _make_index(self, node_type: str) -> Index:
         vectors = self._embedding.block(node_type)
         # The last dimension of `retrieval` is popularity, which does not make two items alike.
-        values = vectors.values[:, :-1] if self._embedding.composition == "retrieval" else vectors.values
+        values = vectors.values[:, :-1] if self._embedding.composition == RETRIEVAL else vectors.values
         directions = MaskedMatrix(unit_rows(values), vectors.present)
         return stored_index(self._source, directions, ["cosine", node_type], self._embedding)
 

@@ -78,7 +78,7 @@ class TextSearch:
         """The passages' directions side by side, scaled so that one inner product gives the mean of their cosines."""
         results = [self._passages[name] for name in passages]
         features = [MaskedMatrix.load(result.folder / "features") for result in results]
-        counts = np.sum([matrix.present for matrix in features], axis=0, dtype=np.float32)
+        counts = np.stack([matrix.present for matrix in features]).sum(axis=0, dtype=np.float32)
         values = np.hstack([unit_rows(matrix.values) for matrix in features])
         values /= np.maximum(counts, 1)[:, None]
         return stored_index(self._source, MaskedMatrix(values, counts > 0), [result.key for result in results])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aghe.search import exact
+from aghe.search import exact, quantised
 from aghe.search import index as indexing
 from aghe.search.index import build_index, load_index
 
@@ -94,6 +94,15 @@ def test_a_large_index_keeps_its_recall_under_any_mask(shop, mask, k):
     )
 
 
+def test_an_index_that_measures_badly_gives_way_to_exact_search(shop, monkeypatch):
+    vectors, _, users, _ = shop
+    monkeypatch.setattr(quantised, "TARGET_RECALL", 0)
+    monkeypatch.setattr(quantised, "DIMENSIONS_PER_CODE", 18)
+    index = build_index(vectors, queries=users)
+    assert index.recall == 1
+    assert as_lists(index.search(users, 10)) == brute_force(users, vectors, 10)
+
+
 def test_excluding_the_best_items_leaves_the_next_best(shop):
     vectors, _, users, index = shop
     users = users[:40]
@@ -116,8 +125,6 @@ def test_a_stored_or_sent_index_gives_the_same_lists(shop, tmp_path):
 
 
 def test_an_update_places_new_items_and_drops_old_ones_without_training(shop, monkeypatch):
-    from aghe.search import quantised
-
     vectors, _, users, index = shop
     before = as_lists(index.search(users, 10))
     monkeypatch.delattr(quantised, "_train_codes")
