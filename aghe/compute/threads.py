@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 # For the call that is running: how to put back each library that it has limited since it began.
@@ -59,9 +59,15 @@ class SharedLimit:
 @SharedLimit
 def blas_threads(threads: int) -> AbstractContextManager[Any]:
     """Hold every copy of BLAS that is loaded to `threads`."""
-    from threadpoolctl import threadpool_limits
+    return _thread_pools(len(sys.modules)).limit(limits=threads, user_api="blas")
 
-    return threadpool_limits(threads, user_api="blas")
+
+@lru_cache(1)
+def _thread_pools(imported_modules: int) -> Any:
+    """Finding the libraries takes milliseconds, so it is done again only after an import, which may have loaded one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @SharedLimit
