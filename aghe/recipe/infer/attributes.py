@@ -169,7 +169,7 @@ class Attributes:
         elif _is_split(profile):
             self.entity.set(given_split=name)
             self.use(name, "given split")
-        elif self._echoes(profile, self.entity.spec.name):
+        elif self._repeats_name(profile):
             self.leave_out(name, "mostly repeats the name")
         elif twin:
             self.leave_out(name, f"mostly repeats {twin}")
@@ -192,6 +192,13 @@ class Attributes:
         category = ListColumn(column=profile.name, split=profile.split)
         self.entity.set(categories=[*self.entity.spec.categories, category])
         self.use(profile.name, "categories")
+
+    def _repeats_name(self, profile: Profile) -> bool:
+        """A part that several names share, as the brand in "Acme kettle" is, ties items together and is no repeat."""
+        name = self.entity.spec.name
+        if name is None or not self._echoes(profile, name):
+            return False
+        return len(set(profile.items)) > len(set(self.profiles[name].items)) / 2
 
     def _echoes(self, profile: Profile, other: str | None) -> bool:
         """Whether most cells are just the other column's, or a good part of it."""

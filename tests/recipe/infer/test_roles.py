@@ -32,6 +32,13 @@ def test_a_weight_is_a_rating_a_count_or_a_duration(infer, log, name, values, is
     assert infer({"orders.csv": log.assign(**{name: values})}).log.get("weight") == (name if is_weight else None)
 
 
+def test_a_brand_that_titles_contain_is_kept_and_a_second_title_is_not(infer, items, log):
+    table = items.assign(brand=items.title.str.split().str[0], sort_title=items.title.str.lower())
+    report = infer({"items.csv": table, "orders.csv": log}).report["tables"]["items"]
+    assert "brand" in report["used"]
+    assert report["left_out"] == {"sort_title": "mostly repeats the name"}
+
+
 def test_numbers_and_dates_as_spreadsheets_write_them(infer, items):
     table = items.assign(
         price=[f"{value:.3E}" for value in RNG(0).uniform(5, 900, 30)],
