@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest test-real test-recbole
+.PHONY: demo reference test test-lowest test-real test-recbole
 
 demo: .venv/installed
 	$(BIN)/aghe demo
+
+reference: .venv/installed
+	$(BIN)/python docs/reference.py
 
 test: .venv/installed
 	$(BIN)/ruff check .

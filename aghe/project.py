@@ -91,6 +91,7 @@ class Project(Resident):
 
     @property
     def workspace(self) -> Path:
+        """The folder where results live."""
         return self._tracker.workspace.path
 
     @property
@@ -306,7 +307,13 @@ class Project(Resident):
     ) -> RunSummary:
         """Stages 2 to 5 and the report. The first composition and classifier predict.
 
-        The arguments are those of `embed`, `evaluate` and `export`.
+        Args:
+            composition: One or several to embed and score. By default "full".
+            classifier: One or several. By default "svm".
+            dim: The number of dimensions to reduce to.
+            cv: Repeats and folds, such as "5x10".
+            format: One or several to export. By default "parquet".
+            out: The export's folder. By default `export` in the workspace.
         """
         # Every argument is checked before the long work starts.
         compositions = list(dict.fromkeys(map(canonical, listed(composition) or [DEFAULT])))

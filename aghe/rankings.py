@@ -127,10 +127,18 @@ class Rankings:
         among: Ids = None,
         max_per: Mapping[str, int] | None = None,
     ) -> "pd.DataFrame":
-        """The nodes nearest in meaning to `text`, or else those that look like `image`, a file or its contents.
+        """The nodes nearest in meaning to `text`, or else those that look like `image`.
 
-        Where the image model has a text tower, a text is also compared with the pictures. The other arguments are
-        those of `similar`.
+        Where the image model has a text tower, a text is also compared with the pictures.
+
+        Args:
+            text: What to look for.
+            k: The length of the list.
+            image: In place of `text`: a photo's path, or the file's bytes.
+            type: The node type to list. By default the items.
+            where: A condition on the listed nodes' columns, such as "price < 50 and in_stock".
+            among: The only ids that may be listed, or a Path with one a line.
+            max_per: For each column, the most nodes with one value of it in a list, such as {"brand": 2}.
         """
         k = checked_k(k)
         options = RuleOptions(where, listed_ids(among), max_per)

@@ -1,11 +1,16 @@
 """The manual's examples run: `sh`, `python` and `toml` blocks. `console` blocks need real data or a network."""
 
 import re
+import runpy
 import shlex
 import shutil
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import get_args
 
+import pandas as pd
 import pytest
 from helpers import cli
 from pydantic import BaseModel
@@ -17,19 +22,60 @@ from aghe.recipe.recipe import Recipe
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NO_DOWNLOAD = ["--set", "text.encoder=tfidf", "--set", "image.encoder=pixels"]
+DEFAULT_SERVER = "http://127.0.0.1:8000"
+
+
+@contextmanager
+def serving(arguments):
+    """Run `aghe serve` in another process, on a free port, and give its address."""
+    command = [sys.executable, "-m", "aghe", *arguments, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            said = ""
+            while not (address := re.search(r"Serving on (http://[\d.]+:\d+)", said)):
+                line = server.stderr.readline()
+                assert line, f"The server ended, saying: {said}"
+                said += line
+            yield address[1]
+        finally:
+            server.terminate()
 
 
 def run_examples(page):
-    names, blocks = {}, re.findall(r"```(sh|python|toml)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    """Run a page's blocks in order, and return the names that its Python has set."""
+    blocks = re.findall(r"```(sh|python|toml)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert blocks
-    for language, text in blocks:
-        if language == "python":
-            exec(text, names)
-        elif language == "toml":
-            Path("example.toml").write_text(text)
-            assert Project.build("example.toml").summary()["edges"]
-        for program, *arguments in map(shlex.split, text.splitlines()) if language == "sh" else ():
-            assert program == "aghe" and cli(*arguments, *(NO_DOWNLOAD if arguments == ["run"] else [])).stdout
+    names = {}
+    address = None
+    with ExitStack() as running:
+        for language, text in blocks:
+            if language == "python":
+                exec(text.replace(DEFAULT_SERVER, str(address)), names)
+            elif language == "toml":
+                Path("example.toml").write_text(text)
+                assert Project.build("example.toml").summary()["edges"]
+            for program, *arguments in map(shlex.split, text.splitlines()) if language == "sh" else ():
+                assert program == "aghe"
+                if arguments[0] == "serve":
+                    address = running.enter_context(serving(arguments))
+                else:
+                    assert cli(*arguments, *(NO_DOWNLOAD if arguments == ["run"] else [])).stdout
+    return names
+
+
+def test_the_tutorial(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    names = run_examples("tutorial.md")
+    # The visitor has a tent and a lantern, and so has the customer who came overnight.
+    items = names["items"]
+    assert set(items.label[names["rows"][0]]) == {"camping"}
+    lists = pd.read_csv("recommendations.csv")
+    assert items.label[items.id.isin(lists.target[lists.source == "C300"])].mode().tolist() == ["camping"]
+
+
+def test_the_reference_is_what_the_code_gives():
+    script = runpy.run_path(str(ROOT / "docs/reference.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["reference"](), "Run `make reference`."
 
 
 def test_the_examples_on_the_demo():
@@ -58,12 +104,21 @@ def test_every_recipe_key_is_in_the_manual():
     assert set(keys_of(Recipe)) - set(re.findall(r"\w+", code)) == set()
 
 
+@pytest.mark.parametrize("page", ["method.md", "architecture.md"])
+def test_the_source_files_that_a_page_names_exist(page):
+    named = re.findall(r"`(?!benchmarks/)(\w+/[\w/]+\.py)`", (ROOT / "docs" / page).read_text())
+    assert named and [path for path in named if not (ROOT / "aghe" / path).exists()] == []
+
+
+def anchor_of(title):
+    """As GitHub makes it."""
+    return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
-            assert anchor in [
-                title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", target.read_text())
-            ]
+            assert anchor in map(anchor_of, re.findall(r"(?m)^#+ (.*)", target.read_text()))

@@ -67,7 +67,7 @@ class Shared:
         int | None, _shared("--seed", metavar="N", help="Of the embedding; for evaluate and predict, of the folds.")
     ] = None
     offline: Annotated[bool, _shared("--offline", help="Download nothing.")] = False
-    ray: Annotated[str | None, _shared("--ray", metavar="ADDRESS", help='Encode on a Ray cluster, or "local".')] = None
+    ray: Annotated[str | None, _shared("--ray", metavar="ADDRESS", help='A Ray cluster to use, or "local".')] = None
     as_json: Annotated[bool, _shared("--json", help="Print the result as JSON.")] = False
 
     def settings(self, seeded: bool = True) -> dict[str, Any]:
