@@ -58,8 +58,13 @@ class SharedLimit:
 
 @SharedLimit
 def blas_threads(threads: int) -> AbstractContextManager[Any]:
-    """Hold every copy of BLAS that is loaded to `threads`."""
-    return _thread_pools(len(sys.modules)).limit(limits=threads, user_api="blas")
+    """Hold every copy of BLAS that is loaded to `threads`, or to fewer where the user has set that.
+
+    OpenBLAS before 0.3.29 crashes when it is given more threads than it started with.
+    """
+    pools = _thread_pools(len(sys.modules))
+    too_wide = [pool["filepath"] for pool in pools.select(user_api="blas").info() if pool["num_threads"] > threads]
+    return pools.select(filepath=too_wide).limit(limits=threads)
 
 
 @lru_cache(1)

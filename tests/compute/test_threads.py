@@ -32,7 +32,7 @@ def process_state():
 
 @pytest.fixture
 def three_threads():
-    """A caller's own choice, which is no library's default."""
+    """A caller's own choice, which is no library's default. Nothing is computed on more than one of them."""
     import scipy.linalg  # noqa: F401
 
     numba.get_num_threads()
@@ -84,6 +84,11 @@ def test_calls_that_overlap_may_end_in_any_order(three_threads):
     assert blas_threads() == {2}
     second.__exit__(None, None, None)
     assert blas_threads() == {3}
+
+
+def test_blas_is_never_given_more_threads_than_it_had():
+    with threadpool_limits(1, "blas"), Runtime(threads=4).in_force():
+        assert blas_threads() == {1}
 
 
 LATE_BLAS = """
