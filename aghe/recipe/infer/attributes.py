@@ -131,8 +131,7 @@ class Attributes:
 
     def _add_column(self, profile: Profile) -> None:
         name, spec = profile.name, self.entity.spec
-        reference = self.schema.reference(self.entity.source, name)
-        if reference and self.schema.referent(reference.source, name) and not self._echoes(profile, self.entity.key):
+        if self.schema.referent(self.entity.source, name) and not self._echoes(profile, self.entity.key):
             self._relate([profile], name)
         elif profile.kind == "number" and _is_counter(profile):
             self.leave_out(name, "a row number")
@@ -217,7 +216,7 @@ class Attributes:
         if referent:
             target = self.schema.end_at(referent, source, names)
         else:
-            type_name = words.type_name(title) if source.table.has_header else title
+            type_name = words.type_name(title) if source.table.has_header else words.plain_name(title)
             target = End(type=self.schema.new_type(type_name), column=names, split=members[0].split)
         own = End(type=entity.name, column=[entity.key] if entity.key else [])
         # The rows of one item repeat its facts, and that makes them no stronger.

@@ -58,7 +58,7 @@ class IdColumn:
             "holds codes": self.has_codes,
             "holds no words": 0.2 * (profile.kind not in ("phrase", "prose")),
             "is named for a thing": 0.5 * words.hints(self.name, words.CREDIT | words.PEER | words.LIST),
-            "has many values": 0.3 * math.log10(self.distinct),
+            "has many values": 0.3 * math.log10(max(1, self.distinct)),
             "leads a file with no header": 0.2 * self.leads,
             "is a grouping": -1.5 * self.is_grouping,
             "is personal": -0.5 * profile.is_private,

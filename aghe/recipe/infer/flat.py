@@ -1,7 +1,5 @@
 """A flat log repeats each item's title and price on every row. Those columns describe the item, not the link."""
 
-import numpy as np
-
 from aghe.recipe.data import Filter
 from aghe.recipe.infer import words
 from aghe.recipe.infer.ends import FEW, IdColumn
@@ -35,8 +33,8 @@ def drop_unnamed_strays(log: Log, items: Entity) -> None:
     if items.source is not log.source or name is None:
         return
     source = log.source
-    unnamed = source.values(name).codes < 0
-    has_user = source.values(log.user).rows_with(np.ones(len(source.values(log.user)), bool), len(source))
+    unnamed = ~source.values(name).filled_rows(len(source))
+    has_user = source.values(log.user).filled_rows(len(source))
     if unnamed.any() and not (unnamed & has_user).any():
         source.keep(Filter(column=name), "with no name")
 

@@ -184,7 +184,9 @@ def _reading_error(source: Source, column: str, as_time: bool) -> str | None:
 def declare_strays_missing(source: Source, column: str) -> None:
     """List the few texts that stand among the column's numbers or dates, such as "#DIV/0!", as missing."""
     cells = source.table.text(column).drop_null().unique().to_pylist()
-    strays = [cell for cell in cells if not possible_marks(cell) and sum(map(str.isdigit, cell)) < 4]
+    strays = [cell for cell in cells if not possible_marks(cell)]
+    if source.profile(column).kind == "date":
+        strays = [cell for cell in strays if sum(map(str.isdigit, cell)) < 4]
     # The key holds for the whole table, so it must not blank a cell of another column of words.
     worded = [profile for profile in source.profiles() if profile.kind not in ("number", "date")]
     if 0 < len(strays) <= MAX_STRAY_TEXTS and not any(cell in other.counts for other in worded for cell in strays):

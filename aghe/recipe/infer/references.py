@@ -14,7 +14,7 @@ from aghe.recipe.infer.keys import candidate_keys, holds_ids, name_columns, own_
 from aghe.recipe.infer.sides import ITEM, USER, Sides
 from aghe.recipe.infer.source import Source
 
-Spelling = Literal["same", "zeros", "case"]
+Spelling = Literal["same", "zeros", "lower", "upper"]
 
 COMPARED_VALUES = 100_000
 TIE = 0.02  # Readings whose scores differ by less cannot be told apart.
@@ -30,7 +30,7 @@ class Reference:
     key: str
     share: float  # Of the column's distinct values, those that are ids.
     score: float
-    spelling: Spelling = "same"  # What must be overlooked for the ids to meet.
+    spelling: Spelling = "same"  # To meet the ids: overlook zeros, or change the values' case.
     respelt: int = 0  # How many ids meet only so.
     by_range: bool = False  # The only evidence is that two runs of numbers begin and end alike.
     rival: "Reference | None" = None  # Another reading that fits as well.
@@ -109,7 +109,9 @@ def _rival(reference: Reference, candidates: list[Reference]) -> Reference | Non
 def _weigh(source: Source, column: str, target: Source, key: str, sides: Sides) -> Reference | None:
     all_values, ids = source.values(column).distinct, target.values(key).distinct
     values = all_values if len(all_values) <= COMPARED_VALUES else all_values[:COMPARED_VALUES]
-    spelling, shared, ids = _best_spelling(values, ids)
+    # Other tables may point at a key as it is spelt.
+    is_plain = source.profile(column).kind != "list" and source.values(column).uniqueness < 1
+    spelling, shared, ids = _best_spelling(values, ids, may_change_case=is_plain and column not in source.spec.derive)
     if not len(shared):
         return None
     share = len(shared) / len(values)
@@ -134,20 +136,20 @@ def _weigh(source: Source, column: str, target: Source, key: str, sides: Sides) 
     return None
 
 
-def _best_spelling(values: pa.Array, ids: pa.Array) -> tuple[Spelling, pa.Array, pa.Array]:
+def _best_spelling(values: pa.Array, ids: pa.Array, may_change_case: bool) -> tuple[Spelling, pa.Array, pa.Array]:
     """The spelling under which most values are ids, those values, and the ids as so spelt."""
-    best: tuple[Spelling, pa.Array, pa.Array] = ("same", shared_values(values, ids), ids)
-    spelling: Spelling
-    for spelling in ("zeros", "case") if len(best[1]) < len(values) else ():
-        respelt = _respell(ids, spelling)
-        shared = shared_values(_respell(values, spelling), respelt)
-        if len(shared) > len(best[1]) and pc.count_distinct(respelt).as_py() == len(ids):
-            best = (spelling, shared, respelt)
-    return best
-
-
-def _respell(values: pa.Array, spelling: Spelling) -> pa.Array:
-    return pc.utf8_ltrim(values, "0") if spelling == "zeros" else pc.utf8_lower(values)
+    exact = shared_values(values, ids)
+    if len(exact) == len(values):
+        return "same", exact, ids
+    readings: list[tuple[Spelling, pa.Array, pa.Array]] = [("same", exact, ids)]
+    trimmed = pc.utf8_ltrim(ids, "0")
+    if pc.count_distinct(trimmed).as_py() == len(ids):
+        readings.append(("zeros", shared_values(pc.utf8_ltrim(values, "0"), trimmed), trimmed))
+    if may_change_case and pc.utf8_upper(ids).equals(ids):
+        readings.append(("upper", shared_values(pc.utf8_upper(values), ids), ids))
+    elif may_change_case and pc.utf8_lower(ids).equals(ids):
+        readings.append(("lower", shared_values(pc.utf8_lower(values), ids), ids))
+    return max(readings, key=lambda reading: len(reading[1]))
 
 
 def _names_agree(source: Source, column: str, target: Source, key: str) -> bool:

@@ -89,8 +89,7 @@ def _dropped_rows(schema: Schema, log: Log, graph: Graph) -> dict[str, int]:
     source, spec = log.source, schema.edges[log.relation]
     causes = {}
     for end, column in ((spec.source, log.user), (spec.target, log.item)):
-        values = source.values(column)
-        causes[f"with no {end.type}"] = ~values.rows_with(np.ones(len(values), bool), len(source))
+        causes[f"with no {end.type}"] = ~source.values(column).filled_rows(len(source))
     causes |= source.filtered
     for end in (spec.source, spec.target):
         values = source.values(end.column[0])

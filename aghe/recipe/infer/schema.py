@@ -67,7 +67,10 @@ class Schema:
     def referent(self, source: Source, column: str) -> Entity | None:
         """The entity whose ids the column holds."""
         reference = self.reference(source, column)
-        return self.entity_of(reference.target) if reference else None
+        entity = self.entity_of(reference.target) if reference else None
+        if reference and entity and (reference.key == entity.key or _can_look_up(reference)):
+            return entity
+        return None
 
     def absorb(self, source: Source, other: Source, on: str, to: str, columns: list[str]) -> list[str]:
         """Join columns of `other`, which then no longer stands by itself. Returns their names in `source`."""
@@ -102,26 +105,25 @@ class Schema:
         if reference.spelling == "zeros":
             entity.set(pad_ids=True)
             self._note_spelling(reference, "have lost their leading zeros")
-        elif reference.spelling == "case":
-            self._match_case(reference)
+        elif reference.spelling != "same":
+            source.derive(reference.column, Derived(column=reference.column, case=reference.spelling))
+            self._note_spelling(reference, "differ in letter case")
         if reference.key != entity.key:
             # The rows name the entity by another column, as a variant's SKU names its product.
             columns = _join(source, entity.source, reference.column, reference.key, [entity.key])
             source.use(columns[0], f"taken from {entity.source.name}")
         return End(type=entity.name, column=columns, split=source.profile(columns[0]).split)
 
-    def _match_case(self, reference: Reference) -> None:
-        ids = reference.target.profile(reference.key).filled
-        is_upper = all(cell == cell.upper() for cell in ids)
-        if not is_upper and any(cell != cell.lower() for cell in ids):
-            reference.target.derive(reference.key, Derived(column=reference.key, case="lower"))
-        respelt = Derived(column=reference.column, case="upper" if is_upper else "lower")
-        reference.source.derive(reference.column, respelt)
-        self._note_spelling(reference, "differ in letter case")
-
     def _note_spelling(self, reference: Reference, cause: str) -> None:
         places = f"{reference.source.name}.{reference.column} and {reference.target.name}.{reference.key}"
         self.notes.append(f"Between {places}, {reference.respelt:,} ids {cause}. The recipe lets them meet.")
+
+
+def _can_look_up(reference: Reference) -> bool:
+    """Whether a join can bring the entity's id to rows that name it by another of its columns."""
+    source, target = reference.source, reference.target
+    is_circular = source is target or any(join.table == source.name for join in target.spec.join)
+    return reference.spelling == "same" and source.profile(reference.column).kind != "list" and not is_circular
 
 
 def _join(source: Source, other: Source, on: str, to: str, columns: list[str]) -> list[str]:

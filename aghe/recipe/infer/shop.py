@@ -30,7 +30,7 @@ def drop_charges(schema: Schema, log: Log, items: Entity) -> None:
     source, key, name = items.source, items.key, items.spec.name
     columns = [*log.source.columns, *source.columns]
     is_of_sales = any(words.hints(column, words.MONEY | {"quantity", "qty", "menge"}) for column in columns)
-    if key is None or name is None or not is_of_sales:
+    if key is None or name is None or not is_of_sales or source.profile(name).split:
         return
     ids = source.values(key)
     rows = usual_rows(ids.codes, source.values(name).codes, len(ids))
@@ -88,7 +88,9 @@ def _have_odd_shapes(ids: list[str]) -> np.ndarray:
 def _have_no_usual_price(source: Source, key: str) -> np.ndarray:
     """Which ids have another price on most rows, as a manual entry or a discount has."""
     ids = source.values(key)
-    prices = [name for name in source.columns if words.hints(name, words.MONEY)]
+    prices = [
+        name for name in source.columns if words.hints(name, words.MONEY) and source.profile(name).kind == "number"
+    ]
     if not prices:
         return np.zeros(len(ids), bool)
     codes = source.values(prices[0]).codes

@@ -44,6 +44,10 @@ class Values:
         """1 where no value repeats."""
         return len(self) / max(1, int(self.counts.sum()))
 
+    def filled_rows(self, row_count: int) -> np.ndarray:
+        """Which rows mention any value."""
+        return self.rows_with(np.ones(len(self), bool), row_count)
+
     def rows_with(self, wanted: np.ndarray, row_count: int) -> np.ndarray:
         """Which rows mention a value that is true in `wanted`, a mask over the distinct values."""
         mentions = np.append(wanted, False)[self.codes]

@@ -25,7 +25,10 @@ LARGE_IMAGE = _set("large big high hi full original main l")
 LIST = _set("tag keyword genre cast crew author actor category topic ingredient")
 PRIVATE = _set("email mail phone mobile telephone password passwd token secret ssn iban address ip")
 POSITION = _set("order ordering position rank index row line seq sequence number no unnamed")
-TIME = _set("time timestamp date ts datetime day week created at when dat unix epoch datum zeit fecha")
+TIME = _set(
+    "time timestamp date ts datetime day week at when dat unix epoch datum zeit fecha created added updated modified "
+    "released published launched"
+)
 
 # What a column's ids stand for.
 USER = _set(

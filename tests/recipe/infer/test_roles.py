@@ -42,7 +42,7 @@ def test_a_brand_that_titles_contain_is_kept_and_a_second_title_is_not(infer, it
 def test_numbers_and_dates_as_spreadsheets_write_them(infer, items):
     table = items.assign(
         price=[f"{value:.3E}" for value in RNG(0).uniform(5, 900, 30)],
-        margin=["#DIV/0!", *RNG(0).random(29)],
+        margin=["#DIV/0!", "about 1234.5", *RNG(0).random(28)],
         date=45_000 + np.arange(30) * 3,
         embedding=[" ".join(f"{value:.3f}" for value in row) for row in RNG(0).normal(size=(30, 8))],
         gender=["Women", "Men"] * 15,
