@@ -28,7 +28,7 @@ from aghe.recipe.infer.recommending import recommend_settings
 from aghe.recipe.infer.report import InitReport, check_log, table_reports
 from aghe.recipe.infer.reshaping import reshape
 from aghe.recipe.infer.schema import Entity, Schema
-from aghe.recipe.infer.sides import Answers, Sides, find_column
+from aghe.recipe.infer.sides import Sides, StatedColumns, find_column
 from aghe.recipe.infer.source import Source
 from aghe.recipe.infer.writing import recipe_text
 from aghe.recipe.load import LOCAL_RECIPE, validate
@@ -87,7 +87,7 @@ def init(
 
     skipped: list[str] = []
     sources = read_sources(paths, home, stated, skipped)
-    schema = _infer_structure(sources, home, Answers(user, item, time, weight))
+    schema = _infer_structure(sources, home, StatedColumns(user, item, time, weight))
     described = _describe_entities(schema, label, image_folder)
     subject = schema.entities[0].source if schema.entities else sources[0]
     recipe = _recipe(recipe_name(out, subject.name), schema, sources, described)
@@ -111,12 +111,12 @@ def init(
     }
 
 
-def _infer_structure(sources: list[Source], home: Path, answers: Answers) -> Schema:
+def _infer_structure(sources: list[Source], home: Path, columns: StatedColumns) -> Schema:
     """The node types, and the relations that tables of links give."""
     notes = [note for source in sources if (note := reshape(source))]
-    for name in answers.measures:
-        find_column("--time" if name == answers.time else "--weight", name, sources)
-    schema = Schema(home, list(sources), answers, Sides.from_answers(answers, sources), notes=notes)
+    for name in columns.measures:
+        find_column("--time" if name == columns.time else "--weight", name, sources)
+    schema = Schema(home, list(sources), columns, Sides.from_stated(columns, sources), notes=notes)
     join_tables(schema)
     linker = Linker(schema)
     for source, ends in add_entities(schema):

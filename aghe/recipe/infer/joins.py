@@ -88,7 +88,7 @@ def _customer_merit(option: IdColumn) -> tuple[bool, bool, float]:
 def _join_orders(schema: Schema, reference: Reference, customer: IdColumn) -> None:
     lines, orders = reference.source, reference.target
     wanted = [customer.name, *_times(orders, customer.name)]
-    wanted += [name for name in orders.columns if words.is_a(name, _STATUS) or name in schema.answers.measures]
+    wanted += [name for name in orders.columns if words.is_a(name, _STATUS) or name in schema.stated.measures]
     wanted = list(dict.fromkeys(wanted))
     for name in orders.columns:
         if name not in wanted:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aghe.errors import AgheError
 from aghe.recipe.infer import words
 from aghe.recipe.infer.profile import Profile
 from aghe.recipe.infer.source import Source
@@ -73,9 +74,12 @@ def numbers_rows_of(source: Source, column: str, owner: str) -> bool:
         return False
     owners = source.values(owner)
     filled = owners.codes >= 0
-    if owners.rows is not None or owners.uniqueness > 0.9:
+    if owners.rows is not None or not 0 < owners.uniqueness <= 0.9:
         return False
-    numbers = source.table.numbers(column)[filled]
+    try:
+        numbers = source.table.numbers(column)[filled]
+    except AgheError:
+        return False
     sums = np.bincount(owners.codes[filled], weights=numbers - numbers.min())
     return bool((sums == owners.counts * (owners.counts - 1) / 2).mean() > 0.95)
 

@@ -36,27 +36,30 @@ def _predicts(given: Sequence[Hashable], wanted: Sequence[Hashable]) -> bool:
     for value, answer in zip(given, wanted, strict=True):
         seen[value][answer] += 1
     shared = [answers for answers in seen.values() if answers.total() > 1]
-    overall = (
-        sum(shared, Counter()) if len(shared) < 50 else Counter(a for answers in shared for a in answers.elements())
-    )
+    overall = Counter(answer for answers in shared for answer in answers.elements())
     if overall.total() < max(ENOUGH_ROWS, len(given) / 2):
         return False
-    errors = sum(
-        answers.total() - max(answers.values()) if max(answers.values()) > 1 else answers.total() for answers in shared
-    )
+    errors = sum(map(_errors, shared))
     blind_errors = overall.total() - max(overall.values())
     return blind_errors >= 3 and errors <= (1 - EXPLAINED) * blind_errors
+
+
+def _errors(answers: Counter[Hashable]) -> int:
+    """How many of these rows the commonest answer among the others gets wrong."""
+    commonest = max(answers.values())
+    return answers.total() - commonest if commonest > 1 else answers.total()
 
 
 def _spells_out(cells: Sequence[str], labels: Sequence[Sequence[str]]) -> bool:
     """Whether nearly every row names its own class, and few name another row's."""
 
-    def share(pairs: "zip[tuple[str, Sequence[str]]]") -> float:
+    def share_naming(classes: Sequence[Sequence[str]]) -> float:
+        pairs = zip(cells, classes, strict=True)
         found = [bool(own) and f" {_plain(own[0])} " in f" {_plain(cell)} " for cell, own in pairs if cell]
         return sum(found) / len(found) if len(found) >= min(ENOUGH_ROWS, len(cells)) else 0
 
     shuffled = [labels[row] for row in np.random.default_rng(0).permutation(len(labels))]
-    return share(zip(cells, labels, strict=True)) >= EXPLAINED and share(zip(cells, shuffled, strict=True)) < 0.9
+    return share_naming(labels) >= EXPLAINED and share_naming(shuffled) < 0.9
 
 
 def _plain(text: str) -> str:

@@ -28,31 +28,36 @@ class Linker:
     types: dict[IdColumn, str] = field(default_factory=dict)
 
     def add(self, source: Source, ends: Ends) -> None:
+        """Make the table a relation between its ends, and a log to recommend on if they are users and items."""
         orientation = orient(ends)
         measures = find_measures(self.schema, source, [end.name for end in ends.both])
         shared_type = self._shared_type(ends)
         is_measured = bool(measures.time or measures.weight)
         is_log = not shared_type and is_interaction(orientation, is_measured)
-        pair = (orientation.user, orientation.item) if is_log else ends.both
+        start, finish = (orientation.user, orientation.item) if is_log else ends.both
 
-        specs = []
-        for side, unnamed, end in zip(("source", "target"), ("user", "item"), pair, strict=True):
-            specs.append(self._end(end, shared_type, unnamed))
-            self._use(source, end.name, f"{side} of each edge ({specs[-1].type})")
+        edge = EdgeSpec(
+            table=source.name,
+            source=self._end(start, shared_type, unnamed="user"),
+            target=self._end(finish, shared_type, unnamed="item"),
+            weight=measures.weight,
+            time=measures.time,
+            feedback=_feedback(source, measures) if is_log else FeedbackSpec(),
+        )
+        self._use(source, start.name, f"source of each edge ({edge.source.type})")
+        self._use(source, finish.name, f"target of each edge ({edge.target.type})")
         for role, column in (("weight", measures.weight), ("time", measures.time)):
             if column:
                 self._use(source, column, f"edge {role}")
         if not shared_type:
-            for end, spec in zip(pair[::-1], specs[::-1], strict=True):
-                adopt_columns(self.schema, end, spec.type)
+            adopt_columns(self.schema, finish, edge.target.type)
+            adopt_columns(self.schema, start, edge.source.type)
 
-        edge = EdgeSpec(table=source.name, source=specs[0], target=specs[1], weight=measures.weight, time=measures.time)
-        edge = self._with_features(source, edge).model_copy(update={"feedback": _feedback(source, measures, is_log)})
-        relation = self.schema.add_relation(source.name, edge)
+        relation = self.schema.add_relation(source.name, self._with_features(source, edge))
         if is_log:
             self.schema.logs.append(Log(relation, source, orientation.user.name, orientation.item.name))
             self.schema.doubts += second_readings(source, ends, orientation, measures)
-            self._welcome_users(orientation.user)
+            self._allow_unknown_users(orientation.user)
 
     def _use(self, source: Source, column: str, role: str) -> None:
         source.use(column, role)
@@ -69,8 +74,8 @@ class Linker:
         """The type of both ends, where they are one kind of thing, as users and their friends are."""
         first, second = ends.both
         referents = [self.schema.referent(end.source, end.name) for end in ends.both]
-        if all(referents):
-            return referents[0].name if referents[0] and referents[0] is referents[1] else None
+        if referents[0] and referents[1]:
+            return referents[0].name if referents[0] is referents[1] else None
         are_named_alike = first.source.table.has_header and (
             words.type_name(first.name) == words.type_name(second.name)
             or any(words.hints(end.name, words.PEER) for end in ends.both)
@@ -82,7 +87,9 @@ class Linker:
             return None
         known = [entity.name for entity in referents if entity] + list(filter(None, map(self._earlier_type, ends.both)))
         named = [word for end in ends.both for word in words.subject(end.name) if word not in words.PEER | {"column"}]
-        return known[0] if known else self.schema.new_type(named[0] if named else "node")
+        if known:
+            return known[0]
+        return self.schema.new_type(named[0] if named else "node")
 
     def _earlier_type(self, end: IdColumn) -> str | None:
         """The type that another table's column has made of the same ids."""
@@ -111,7 +118,7 @@ class Linker:
             )
         return self.schema.new_type(name)
 
-    def _welcome_users(self, user: IdColumn) -> None:
+    def _allow_unknown_users(self, user: IdColumn) -> None:
         """Someone whom the table of users lacks still has a history to learn from."""
         entity = self.schema.referent(user.source, user.name)
         if entity:
@@ -165,8 +172,8 @@ def _feature_role(source: Source, profile: Profile) -> str:
     return "another id" if profile.kind == "code" else "not a feature of an edge"
 
 
-def _feedback(source: Source, measures: Measures, is_log: bool) -> FeedbackSpec:
+def _feedback(source: Source, measures: Measures) -> FeedbackSpec:
     """The build finds what a log's columns say. It cannot know what only the values or the file's name show."""
-    if is_log and event_of(source.name) == "dislike":
+    if event_of(source.name) == "dislike":
         return FeedbackSpec(kind="disliked")
-    return FeedbackSpec(kind="rating") if is_log and measures.is_unnamed_rating else FeedbackSpec()
+    return FeedbackSpec(kind="rating") if measures.is_unnamed_rating else FeedbackSpec()

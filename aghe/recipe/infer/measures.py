@@ -33,10 +33,10 @@ def find_measures(schema: Schema, source: Source, ends: list[str]) -> Measures:
     """The time and weight among the columns of `source` that are neither its `ends` nor attributes of them."""
     profiles = [source.profile(name) for name in source.undecided() if name not in ends]
     errors: list[str] = []
-    times = _stated(source, schema.answers.time)
+    times = _stated(source, schema.stated.time)
     if times is None:
         times = _readable(source, _times(schema, source, profiles, ends), errors, as_time=True)
-    weights = _stated(source, schema.answers.weight)
+    weights = _stated(source, schema.stated.weight)
     if weights is None:
         options = [profile for profile in profiles if profile.name not in times and _may_weigh(source, profile, ends)]
         weights = _readable(source, _weights(options), errors, as_time=False)

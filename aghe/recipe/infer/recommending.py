@@ -8,8 +8,8 @@ from aghe.recipe.infer.ends import FEW, Ends, find_ends
 from aghe.recipe.infer.events import WEIGHTS, event_of
 from aghe.recipe.infer.flat import drop_unnamed_strays
 from aghe.recipe.infer.keys import name_columns
+from aghe.recipe.infer.products import availability, drop_charges
 from aghe.recipe.infer.schema import Log, Schema
-from aghe.recipe.infer.shop import availability, drop_charges
 from aghe.recipe.infer.sides import ITEM, USER
 from aghe.recipe.settings import RecommendSettings
 

@@ -121,7 +121,8 @@ def _weigh(source: Source, column: str, target: Source, key: str, sides: Sides) 
 
     numbers = _whole_numbers(shared)
     if len(numbers) < 0.9 * len(shared):
-        needed = 0.02 if named or target.profile(key).kind == "code" else 0.6
+        are_codes = target.profile(key).kind == "code" and len(shared) >= 3
+        needed = 0.02 if named or are_codes else 0.6
         return replace(reference, score=reference.score + 1) if share >= needed else None
     # Any two columns of whole numbers overlap, so more is asked of them.
     if named:

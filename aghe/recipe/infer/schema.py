@@ -7,7 +7,7 @@ from typing import Any
 from aghe.recipe.data import Derived, EdgeSpec, End, NodeSpec
 from aghe.recipe.infer import words
 from aghe.recipe.infer.references import Reference, find_references
-from aghe.recipe.infer.sides import Answers, Sides
+from aghe.recipe.infer.sides import Sides, StatedColumns
 from aghe.recipe.infer.source import Source
 
 
@@ -42,7 +42,7 @@ class Schema:
 
     home: Path
     tables: list[Source]
-    answers: Answers
+    stated: StatedColumns
     sides: Sides
     references: list[Reference] = field(default_factory=list)
     joined: dict[tuple[Source, str], Source] = field(default_factory=dict)  # Where a joined column came from.

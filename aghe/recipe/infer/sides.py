@@ -17,7 +17,7 @@ Place = tuple[Source, str]
 
 
 @dataclass(frozen=True)
-class Answers:
+class StatedColumns:
     """The columns that the user has named, each as COLUMN or TABLE.COLUMN. A time or weight may be "none"."""
 
     user: str | None = None
@@ -38,10 +38,10 @@ class Sides:
     stated: Mapping[int, Place] = field(default_factory=dict)
 
     @classmethod
-    def from_answers(cls, answers: Answers, sources: Sequence[Source]) -> "Sides":
+    def from_stated(cls, columns: StatedColumns, sources: Sequence[Source]) -> "Sides":
         """A name that several tables have means the one with the most rows, which is the log."""
         stated = {}
-        for side, option, name in ((USER, "--user", answers.user), (ITEM, "--item", answers.item)):
+        for side, option, name in ((USER, "--user", columns.user), (ITEM, "--item", columns.item)):
             if name:
                 stated[side] = find_column(option, name, sorted(sources, key=len, reverse=True))
         if len(set(stated.values())) < len(stated):
