@@ -90,7 +90,9 @@ def table_of(pieces: Iterable[tuple[np.ndarray, np.ndarray]], width: int) -> spa
     tables = []
     for columns, values in pieces:
         kept = values != 0
-        cells = (values[kept].astype(np.float32), columns[kept].astype(np.int32), starts_of(kept.sum(axis=1)))
+        # With 64-bit starts SciPy would widen the columns too, and `parts_of` would copy them for every request.
+        starts = starts_of(kept.sum(axis=1)).astype(np.int32)
+        cells = (values[kept].astype(np.float32), columns[kept].astype(np.int32), starts)
         tables.append(sparse.csr_array(cells, shape=(len(columns), width)))
     return sparse.vstack(tables, format="csr")
 
@@ -98,7 +100,7 @@ def table_of(pieces: Iterable[tuple[np.ndarray, np.ndarray]], width: int) -> spa
 def parts_of(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As the kernels take it. The types are always the same, so that each kernel is compiled once."""
     return (
-        matrix.indptr.astype(np.int64, copy=False),
+        matrix.indptr.astype(np.int32, copy=False),
         matrix.indices.astype(np.int32, copy=False),
         matrix.data.astype(np.float32, copy=False),
     )
