@@ -1,7 +1,7 @@
 """The HTTP interface: each route is one call of the Python API.
 
-Routes are coroutines that never wait, so they run one at a time. They are short and hold Python's lock, so threads
-would only make each slower.
+Routes are coroutines, so their work runs one call at a time. It is short and holds Python's lock, so threads would only
+make each call slower.
 """
 
 from collections.abc import AsyncIterator, Callable
@@ -17,6 +17,7 @@ from aghe import __version__
 from aghe.errors import AgheError
 from aghe.project import Project
 from aghe.serve import messages
+from aghe.serve.batching import Batcher, records
 from aghe.serve.guard import Access, Guard
 from aghe.serve.live import LiveProject
 from aghe.serve.notes import taking_notes, warnings_as_notes
@@ -47,6 +48,7 @@ def create_app(live: LiveProject, access: Access) -> FastAPI:
 
     app = FastAPI(title="aghe", version=__version__, lifespan=lifespan, redoc_url=None)
     app.state.live = live
+    app.state.batcher = Batcher()
     # The guard checks the token. This only tells the OpenAPI page to ask for it.
     app.include_router(routes, dependencies=[Security(HTTPBearer(auto_error=False))] if access.token else [])
     app.add_middleware(Guard, access=access)
@@ -58,6 +60,10 @@ def create_app(live: LiveProject, access: Access) -> FastAPI:
 @routes.post("/recommend", response_model=messages.Ranking)
 async def recommend(question: messages.Recommend, request: Request) -> JSONResponse:
     """Recommend items to a user or to a visitor."""
+    project = request.app.state.live.project
+    results = await request.app.state.batcher.recommend(project, question)
+    if results:
+        return JSONResponse({"results": results, "space": project.space, "notes": []})
     return _ranking(request, lambda project: project.recommend(**dict(question)))
 
 
@@ -94,7 +100,7 @@ def _ranking(request: Request, ask: Callable[[Project], "pd.DataFrame"]) -> JSON
     project = request.app.state.live.project
     with taking_notes() as notes:
         frame = ask(project)
-    return JSONResponse({"results": frame.to_dict("records"), "space": project.space, "notes": notes})
+    return JSONResponse({"results": records(frame), "space": project.space, "notes": notes})
 
 
 async def _cannot_answer(_: Request, error: AgheError) -> JSONResponse:

@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import re
 import shutil
@@ -100,6 +101,22 @@ def test_vectors_are_those_of_the_export(shop, client):
     jazz = items.index[items.label == "jazz"][:8].tolist()
     scores = np.stack(items.embedding) @ answer(client, "/vector", history=jazz)["vector"]
     assert pd.Series(scores, items.label).groupby("label").mean().idxmax() == "jazz"
+
+
+@pytest.mark.parametrize(("last", "calls"), [("v004", 2), ("nobody", 6), ("concert:c001", 6)])
+def test_users_who_ask_at_once_are_ranked_together_and_each_gets_its_own_answer(client, monkeypatch, last, calls):
+    bodies = [{"user": user} for user in ("v001", "v002", "v001", last)] + [{"user": "v003", "k": 2}]
+    alone = [client.post("/recommend", json=body).json() for body in bodies]
+    asked, recommend = [], Project.recommend
+    monkeypatch.setattr(Project, "recommend", lambda *given, **more: asked.append(1) or recommend(*given, **more))
+
+    async def at_once():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(client.app), base_url="http://localhost") as many:
+            return await asyncio.gather(*(many.post("/recommend", json=body) for body in bodies))
+
+    for entry in (entry for one in alone for entry in one.get("results", [])):
+        entry["score"] = pytest.approx(entry["score"], rel=1e-4)
+    assert [response.json() for response in asyncio.run(at_once())] == alone and len(asked) == calls
 
 
 def test_a_picture_finds_its_item(shop, client):
