@@ -48,7 +48,8 @@ class Ease:
         count = len(self.linked)
         each = sparse.eye_array(count, dtype=np.float32, format="csr")
         cells = table_of((_largest(self._linked_scores(part)) for part in _pieces(each)), count).tocoo()
-        places = (self.linked[cells.row], self.linked[cells.col])
+        linked = self.linked.astype(np.int32)  # The table takes its type from these.
+        places = (linked[cells.row], linked[cells.col])
         return sparse.csr_array((cells.data, places), shape=(self.item_count, self.item_count))
 
     def _linked_scores(self, histories: sparse.csr_array) -> np.ndarray:
