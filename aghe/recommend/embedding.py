@@ -100,7 +100,7 @@ def place_retrieval(source: EmbeddedGraph, earlier: Result, change: GraphChange,
     target = Target.of(source.graph.schema, source.recipe.recommend)
     states = {name: load_state(earlier.folder / f"{name}.state") for name in (TOWERS, TRIAL)}
     for state in states.values():
-        state["tastes"] = change.laid_out(target.items, state["tastes"])
+        state["factors"] = change.laid_out(target.items, state["factors"])
     return _write(TrainingData(source, target, earlier.info["totals"]), states, folder)
 
 

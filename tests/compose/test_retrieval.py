@@ -113,7 +113,7 @@ def test_a_large_graph_is_learned_from_a_batchs_rows_alone(monkeypatch):
 
 def test_times_that_tell_nothing_leave_histories_as_sets():
     state = fitted(Inputs(in_groups(timed=True))).state
-    assert (state["encoder"], state["fading"]) == ("set", 0)
+    assert (state["encoder"], state["recency_power"]) == ("set", 0)
 
 
 def test_order_is_used_where_it_tells_something(ordered):
@@ -226,15 +226,15 @@ def test_only_the_final_state_has_learned_from_the_validation_links():
     histories = in_groups()
     validation = kept_back(histories) | (histories.items == 7)
     result = fitted(Inputs(histories), validation=validation)
-    assert not result.trial_state["tastes"][7].any()
-    tastes = result.state["tastes"]
-    assert set(ITEM_GROUPS[np.argsort(-tastes @ tastes[7])[:10]]) == {7}
+    assert not result.trial_state["factors"][7].any()
+    factors = result.state["factors"]
+    assert set(ITEM_GROUPS[np.argsort(-factors @ factors[7])[:10]]) == {7}
 
 
 @pytest.mark.parametrize("encoder", ["set", "sequence"])
 def test_a_seed_gives_the_same_vectors(encoder):
     inputs = Inputs(in_order(), {"text": telling(ITEM_GROUPS, 40)})
-    first, again, other = (fitted(inputs, seed, encoder=encoder, max_steps=5).state["tastes"] for seed in (1, 1, 2))
+    first, again, other = (fitted(inputs, seed, encoder=encoder, max_steps=5).state["factors"] for seed in (1, 1, 2))
     assert np.array_equal(first, again) and not np.allclose(first, other)
 
 
@@ -312,14 +312,14 @@ def test_windows_predict_every_basket_but_the_first_once():
 def test_the_written_gradients_are_those_of_autograd():
     rng = np.random.default_rng(0)
     shown = sparse.csr_array(rng.random((4, 6), np.float32))
-    barred = torch.tensor(rng.random((4, 6)) < 0.3)
+    masked = torch.tensor(rng.random((4, 6)) < 0.3)
     ours = torch.tensor(rng.normal(size=(6, 5)).astype(np.float32), requires_grad=True)
     plain = ours.detach().clone().requires_grad_()
 
     items = unit(ours)
-    softmax_losses(SparseMatrix(shown, CPU) @ items, items[:4], items, barred).sum().backward()
+    softmax_losses(SparseMatrix(shown, CPU) @ items, items[:4], items, masked).sum().backward()
     items = torch.nn.functional.normalize(plain)
     queries = torch.tensor(shown.toarray()) @ items
-    logits = torch.column_stack([(queries * items[:4]).sum(dim=1), (queries @ items.T).masked_fill(barred, -torch.inf)])
+    logits = torch.column_stack([(queries * items[:4]).sum(dim=1), (queries @ items.T).masked_fill(masked, -torch.inf)])
     (-logits.log_softmax(dim=1)[:, 0].sum()).backward()
     assert ours.grad.numpy() == pytest.approx(plain.grad.numpy(), abs=1e-5)

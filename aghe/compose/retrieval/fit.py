@@ -94,17 +94,17 @@ class _Content:
         return validation.tuned(validation.score(towers), "columns_weight", COLUMNS_WEIGHTS, from_columns).towers
 
     def state_of(self, towers: Towers, links: Links) -> State:
-        tastes = np.ascontiguousarray(towers.items[:, :-1])
-        placement = fit_placement(Catalogue(self.inputs, self.item_features, links.pairs, tastes), self.seed)
-        state = towers.users.to_state() | {"tastes": tastes} | named("placement", placement)
+        factors = np.ascontiguousarray(towers.items[:, :-1])
+        placement = fit_placement(Catalogue(self.inputs, self.item_features, links.pairs, factors), self.seed)
+        state = towers.users.to_state() | {"factors": factors} | named("placement", placement)
         state |= named("item_features", self.item_scaling) | named("user_features", self.user_scaling)
         if self.columns.shape[1]:
             state["columns"] = self._column_regression(towers, links.histories)
         return state
 
     def _column_regression(self, towers: Towers, histories: Histories) -> np.ndarray:
-        """(column axes, width - 1) From a user's columns to how their taste differs from the average."""
+        """(column axes, width - 1) From a user's columns to how their factors differ from the average."""
         known = np.flatnonzero(histories.sizes)
         sample = known[sample_rows(len(known), self.seed, REGRESSION_ROWS)]
-        tastes = towers.users.vectors(towers.items, histories.take(sample))[:, :-1]
-        return ridge(self.columns[sample], tastes)[0]
+        factors = towers.users.vectors(towers.items, histories.take(sample))[:, :-1]
+        return ridge(self.columns[sample], factors)[0]

@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from aghe.compose.retrieval.transformer import UNSEEN
+from aghe.compose.retrieval.transformer import MASKED_LOGIT
 from aghe.compute.training import cpu_has_bfloat16
 
 
@@ -99,10 +99,10 @@ class _LogPartition(torch.autograd.Function):
     """logsumexp(queries @ negatives.T). The softmax that gives its value is also its gradient."""
 
     @staticmethod
-    def forward(ctx: Any, queries: Tensor, negatives: Tensor, barred: Tensor | None) -> Tensor:
+    def forward(ctx: Any, queries: Tensor, negatives: Tensor, masked: Tensor | None) -> Tensor:
         logits = queries @ negatives.T
-        if barred is not None:
-            logits.masked_fill_(barred, UNSEEN)
+        if masked is not None:
+            logits.masked_fill_(masked, MASKED_LOGIT)
         chances = logits.softmax(dim=1)
         ctx.save_for_backward(queries, negatives, chances)
         return logits.amax(dim=1).float() - chances.amax(dim=1).float().log()
@@ -114,17 +114,17 @@ class _LogPartition(torch.autograd.Function):
         return gradient * (chances @ negatives), chances.T @ (gradient * queries), None
 
 
-def softmax_losses(queries: Tensor, positives: Tensor, negatives: Tensor, barred: Tensor | None = None) -> Tensor:
+def softmax_losses(queries: Tensor, positives: Tensor, negatives: Tensor, masked: Tensor | None = None) -> Tensor:
     """(rows,) The cross-entropy of each query's positive among the shared negatives.
 
     Args:
         queries: (rows, width) Already divided by the temperature.
         positives: (rows, width) The mean of the items that each query should find.
         negatives: (negatives, width)
-        barred: (rows, negatives) True where a negative does not count for a query.
+        masked: (rows, negatives) True where a negative does not count for a query.
     """
     wanted = (queries * positives).sum(dim=1).float()
-    return functional.softplus(_LogPartition.apply(queries, negatives, barred) - wanted)
+    return functional.softplus(_LogPartition.apply(queries, negatives, masked) - wanted)
 
 
 class NegativeSampler:

@@ -59,8 +59,8 @@ class Towers:
     users: UserTower
 
     @classmethod
-    def of(cls, tastes: Tensor, links: Links, users: UserTower) -> "Towers":
-        learned = tastes.float().cpu().numpy()
+    def of(cls, factors: Tensor, links: Links, users: UserTower) -> "Towers":
+        learned = factors.float().cpu().numpy()
         learned[links.counts == 0] = 0
         return cls(with_popularity(learned, links.counts + PRIOR_COUNT, users.temperature), users)
 
@@ -95,8 +95,8 @@ class Model(ABC):
         self.learn_from(links)
 
     @abstractmethod
-    def step(self, pace: float) -> None:
-        """Learn from one batch, at `pace` times the full rate."""
+    def step(self, rate_scale: float) -> None:
+        """Learn from one batch, at `rate_scale` times the full rate."""
 
     @abstractmethod
     def towers(self, weights: Weights) -> Towers: ...

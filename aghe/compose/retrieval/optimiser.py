@@ -43,13 +43,13 @@ class Optimiser:
             weights[IDS] = weights[IDS].index_select(0, rows)
         return {name: values.detach().to(self.hardware.dtype).requires_grad_() for name, values in weights.items()}
 
-    def update(self, leaves: Weights, rows: Tensor | None, pace: float) -> None:
-        """Follow the leaves' gradients, at `pace` times each weight's rate."""
+    def update(self, leaves: Weights, rows: Tensor | None, rate_scale: float) -> None:
+        """Follow the leaves' gradients, at `rate_scale` times each weight's rate."""
         for name, leaf in leaves.items():
             if leaf.grad is None:
                 continue
             tensors = (self.weights[name], self.means[name], self.squares[name])
-            rate = pace * self.rates[name]
+            rate = rate_scale * self.rates[name]
             if name in self.hidden:
                 self._muon(name, leaf.grad, rate)
             elif name == IDS and rows is not None:

@@ -29,17 +29,17 @@ class Catalogue:
         inputs: The graph's relations are read from it.
         features: The items' transformed blocks, each (items, axes).
         pairs: (users, items) The damped weight of each liked pair.
-        tastes: (items, width) What training gave each item: a unit vector, or zeros.
+        factors: (items, width) What training gave each item: a unit vector, or zeros.
     """
 
     inputs: Inputs
     features: dict[str, np.ndarray]
     pairs: sparse.csr_array
-    tastes: np.ndarray
+    factors: np.ndarray
 
     @cached_property
     def learned(self) -> np.ndarray:
-        return np.asarray(self.tastes.any(axis=1))
+        return np.asarray(self.factors.any(axis=1))
 
 
 class _Estimator:
@@ -77,44 +77,44 @@ class _Estimator:
 
 
 def fit_placement(catalogue: Catalogue, seed: int) -> State:
-    """Learn how well content and each kind of peer predict an item's taste and its popularity."""
+    """Learn how well content and each kind of peer predict an item's factors and its popularity."""
     learned = np.flatnonzero(catalogue.learned)
     if not len(learned):
         return {}
     rows = learned[sample_rows(len(learned), seed, MIXING_ROWS)]
     estimator = _Estimator(catalogue, rows)
-    taste = estimator.fit(catalogue.tastes, seed)
-    popularity = estimator.fit(_relative_popularity(catalogue), seed)
+    of_factors = estimator.fit(catalogue.factors, seed)
+    of_popularity = estimator.fit(_relative_popularity(catalogue), seed)
 
-    errors = estimator.errors(taste, catalogue.tastes)
-    unexplained = catalogue.tastes[rows] - estimator.estimate(taste, errors)
+    errors = estimator.errors(of_factors, catalogue.factors)
+    unexplained = catalogue.factors[rows] - estimator.estimate(of_factors, errors)
     # The items that will need it have few buyers.
     buyer_counts = np.bincount(catalogue.pairs.indices, minlength=len(errors))[rows]
     rarest = np.argsort(buyer_counts, kind="stable")
     rarest = rarest[: 1 + np.searchsorted(buyer_counts[rarest].cumsum(), BUYERS_AT_MOST)]
     correction = _buyer_means(catalogue, errors, rows[rarest])
     buyers = float(best_mix([correction], unexplained[rarest])[0])
-    return named("taste", taste) | named("popularity", popularity) | {"buyers": buyers}
+    return named("factors", of_factors) | named("popularity", of_popularity) | {"buyers": buyers}
 
 
 def place(state: State, catalogue: Catalogue, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The tastes (rows, width) of items that were not learned, and the log (rows,) of their promise: how many times
-    as popular as the typical item they look.
+    """The factors (rows, width) of unlearned items, and their expected log popularity (rows,), less the mean.
 
-    Without buyers a taste is an expectation, and is short where little is known.
+    Without buyers the factors are an expectation, and are short where little is known.
     """
     if not state or not catalogue.learned.any():
-        return catalogue.tastes[rows], np.zeros(len(rows), np.float32)
+        return catalogue.factors[rows], np.zeros(len(rows), np.float32)
     estimator = _Estimator(catalogue, rows)
-    taste, popularity = section(state, "taste"), section(state, "popularity")
-    errors = estimator.errors(taste, catalogue.tastes)
-    tastes = estimator.estimate(taste, errors)
+    of_factors = section(state, "factors")
+    of_popularity = section(state, "popularity")
+    errors = estimator.errors(of_factors, catalogue.factors)
+    factors = estimator.estimate(of_factors, errors)
     bought = catalogue.pairs.sum(axis=0)[rows] > 0
     if bought.any():
-        tastes[bought] = unit_rows(tastes[bought] + state["buyers"] * _buyer_means(catalogue, errors, rows[bought]))
-    tastes /= np.maximum(np.linalg.norm(tastes, axis=1, keepdims=True), 1)
-    promise = estimator.estimate(popularity, estimator.errors(popularity, _relative_popularity(catalogue)))
-    return tastes, promise[:, 0]
+        factors[bought] = unit_rows(factors[bought] + state["buyers"] * _buyer_means(catalogue, errors, rows[bought]))
+    factors /= np.maximum(np.linalg.norm(factors, axis=1, keepdims=True), 1)
+    log_popularity = estimator.estimate(of_popularity, estimator.errors(of_popularity, _relative_popularity(catalogue)))
+    return factors, log_popularity[:, 0]
 
 
 def _relative_popularity(catalogue: Catalogue) -> np.ndarray:

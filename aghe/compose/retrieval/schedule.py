@@ -68,7 +68,7 @@ class Run:
         means = {name: torch.zeros_like(values) for name, values in weights.items()}
         with self.runtime.progress(f"Retrieval, to step {last:,}", last - self.steps, "steps", after=5) as bar:
             while self.steps < last:
-                self.model.step(pace=1)
+                self.model.step(rate_scale=1)
                 self.steps += 1
                 bar.update()
                 if self.steps in moments:
@@ -83,6 +83,6 @@ def decay(model: Model, steps: int, runtime: Runtime) -> Towers:
     """Train for these steps, with a rate that falls to zero over their second half."""
     with runtime.progress("Retrieval, last stage", steps, "steps", after=5) as bar:
         for step in range(steps):
-            model.step(pace=min(1, 2 * (1 - step / steps)))
+            model.step(rate_scale=min(1, 2 * (1 - step / steps)))
             bar.update()
     return model.towers(model.optimiser.weights)

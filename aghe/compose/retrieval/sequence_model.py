@@ -91,7 +91,7 @@ class SequenceModel(Model):
     def __init__(
         self, links: Links, start: np.ndarray, content: Tensor, settings: SequenceSettings, rng: np.random.Generator
     ) -> None:
-        """`start` (items, any width) has the tastes of the set model, and `content` is (items, axes)."""
+        """`start` (items, any width) has the factors of the set model, and `content` is (items, axes)."""
         self.content = content
         self.settings = settings
         self.rng = rng
@@ -128,7 +128,7 @@ class SequenceModel(Model):
         # Without repeats a pair has one link, so the sum for it is that link's basket, counted from 1.
         self.had_since = histories.matrix(1 + histories.baskets - self.baskets.starts[histories.users])
 
-    def step(self, pace: float) -> None:
+    def step(self, rate_scale: float) -> None:
         hardware = self.links.hardware
         windows = next(self.batches)
         offsets = np.arange(_padded(windows.lengths.max()) + 1)
@@ -141,16 +141,16 @@ class SequenceModel(Model):
         rows = hardware.tensor(touched)
         leaves = self.optimiser.leaves(rows)
         kept = self.rng.random((len(touched), 1)) >= self.id_dropout
-        tastes = unit(self.own_vectors(leaves | {IDS: leaves[IDS] * hardware.floats(kept)}, rows))
-        means = (SparseMatrix(shares, hardware) @ tastes).view(*baskets.shape, -1)
+        factors = unit(self.own_vectors(leaves | {IDS: leaves[IDS] * hardware.floats(kept)}, rows))
+        means = (SparseMatrix(shares, hardware) @ factors).view(*baskets.shape, -1)
         encoded = transformer.encode(leaves, means[:, :-1], strengths[:, :-1], self.ops)
 
         queries = unit(encoded.flatten(0, 1)) / self.settings.temperature
-        drawn = tastes.index_select(0, hardware.tensor(np.searchsorted(touched, negatives)))
-        barred = None if self.links.repeats else self._already_had(windows, baskets[:, :-1], negatives)
-        losses = softmax_losses(queries, means[:, 1:].flatten(0, 1), drawn, barred)
+        drawn = factors.index_select(0, hardware.tensor(np.searchsorted(touched, negatives)))
+        masked = None if self.links.repeats else self._already_had(windows, baskets[:, :-1], negatives)
+        losses = softmax_losses(queries, means[:, 1:].flatten(0, 1), drawn, masked)
         (losses @ hardware.tensor(importance / np.float32(self.positions_per_step))).backward()
-        self.optimiser.update(leaves, rows, pace * min(1, (self.optimiser.steps + 1) / WARM_UP))
+        self.optimiser.update(leaves, rows, rate_scale * min(1, (self.optimiser.steps + 1) / WARM_UP))
 
     def towers(self, weights: Weights) -> Towers:
         dtype = self.links.hardware.dtype
@@ -200,8 +200,8 @@ def _padded(length: int) -> int:
     return length if length <= 10 else math.ceil(length / 10) * 10
 
 
-def _narrower(tastes: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:
+def _narrower(factors: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarray:
     """(items, width) Unit rows on the principal axes, turned at random so that no coordinate dominates."""
-    axes = principal_axes(tastes[sample_rows(len(tastes), seed=0)], width, seed=0)
+    axes = principal_axes(factors[sample_rows(len(factors), seed=0)], width, seed=0)
     rotation = np.linalg.qr(rng.standard_normal((width, width)))[0][: axes.shape[1]]
-    return unit_rows(tastes @ (axes @ rotation).astype(np.float32))
+    return unit_rows(factors @ (axes @ rotation).astype(np.float32))

@@ -19,26 +19,29 @@ USERS_PER_STEP = 8192
 LINKS_PER_STEP = 300_000
 USERS_PER_SOFTMAX = 2048  # They share their negatives.
 HIDDEN_SHARE = 0.2
-COLLABORATION = 2.0  # The weight of what an item's users also liked, beside the item's own vector.
+COLLABORATION = 4.0  # The weight of what an item's users also liked, beside the item's own vector.
 SMOOTHING = 3.0  # The weight of its peers.
 # Past either size, the graph is propagated once before training, and a step touches only its batch's items.
 PROPAGATED_ITEMS = 100_000
 PROPAGATED_LINKS = 4_000_000
 START_SCALE = 0.1  # Of each coordinate.
-CONTENT_PACE = 0.3  # The projection's rate, as a share of the ids'.
+CONTENT_RATE_SCALE = 0.3  # The projection's rate, as a share of the ids'.
 
 
 @dataclass(frozen=True)
 class SetSettings:
-    """`temperature` and `rarity` are as in `UserTower`, and `rate` is Adam's."""
+    """`temperature` and `idf_power` are as in `UserTower`, and `rate` is Adam's."""
 
     temperature: float
     rate: float
-    rarity: float
+    idf_power: float
 
 
-# The first suits short, noisy histories, and the second long ones with sharp tastes.
-CANDIDATES = (SetSettings(temperature=0.16, rate=0.04, rarity=0.1), SetSettings(temperature=0.1, rate=0.05, rarity=0.5))
+# The first suits short, noisy histories, and the second long ones that tell users well apart.
+CANDIDATES = (
+    SetSettings(temperature=0.16, rate=0.04, idf_power=0.1),
+    SetSettings(temperature=0.1, rate=0.05, idf_power=0.5),
+)
 
 
 def propagates(links: Links) -> bool:
@@ -69,7 +72,7 @@ class SetModel(Model):
             start = unit(smoothing.two_hops(links.hardware.floats(start), SMOOTHING)).float().cpu().numpy()
         width = start.shape[1]
         weights = {IDS: start * np.float32(START_SCALE * width**0.5), PROJECTION: np.zeros((content.shape[1], width))}
-        rates = {IDS: settings.rate, PROJECTION: CONTENT_PACE * settings.rate}
+        rates = {IDS: settings.rate, PROJECTION: CONTENT_RATE_SCALE * settings.rate}
         self.optimiser = Optimiser(weights, rates, links.hardware)
         self.learn_from(links)
 
@@ -79,9 +82,9 @@ class SetModel(Model):
     def learn_from(self, links: Links) -> None:
         self.links = links
         self.waiting = np.zeros(0, np.int64)
-        self.rarities = np.maximum(links.counts, 0.01) ** -np.float32(self.settings.rarity)
+        self.idf = np.maximum(links.counts, 0.01) ** -np.float32(self.settings.idf_power)
 
-    def step(self, pace: float) -> None:
+    def step(self, rate_scale: float) -> None:
         hardware = self.links.hardware
         shown, hidden = self._split(self._next_users())
         if not hidden.nnz:
@@ -90,7 +93,7 @@ class SetModel(Model):
         importance = hardware.tensor(np.sqrt(sizes) / np.sqrt(sizes).sum())
         negative_count = int(np.clip(shown.shape[1] // 16, 128, 2048))
         negatives = self.links.negatives.draw(math.ceil(len(sizes) / USERS_PER_SOFTMAX) * negative_count, self.rng)
-        shown.data *= self.rarities[shown.indices]
+        shown.data *= self.idf[shown.indices]
         hidden = scaled_rows(hidden, inverse(sizes))
 
         rows = None
@@ -99,10 +102,10 @@ class SetModel(Model):
             negatives = np.searchsorted(touched, negatives)
             rows = hardware.tensor(touched)
         leaves = self.optimiser.leaves(rows)
-        tastes = self._tastes(leaves, rows)
-        queries = unit(SparseMatrix(shown, hardware) @ tastes) / self.settings.temperature
-        positives = SparseMatrix(hidden, hardware) @ tastes
-        drawn = tastes.index_select(0, hardware.tensor(negatives))
+        factors = self._factors(leaves, rows)
+        queries = unit(SparseMatrix(shown, hardware) @ factors) / self.settings.temperature
+        positives = SparseMatrix(hidden, hardware) @ factors
+        drawn = factors.index_select(0, hardware.tensor(negatives))
         groups = zip(
             queries.split(USERS_PER_SOFTMAX),
             positives.split(USERS_PER_SOFTMAX),
@@ -111,13 +114,13 @@ class SetModel(Model):
         )
         losses = [softmax_losses(*group) for group in groups]
         (torch.cat(losses) @ importance).backward()
-        self.optimiser.update(leaves, rows, pace)
+        self.optimiser.update(leaves, rows, rate_scale)
 
     def towers(self, weights: Weights) -> Towers:
-        tastes = self._tastes({name: values.to(self.links.hardware.dtype) for name, values in weights.items()}, None)
-        return Towers.of(tastes, self.links, UserTower(self.settings.temperature, rarity=self.settings.rarity))
+        factors = self._factors({name: values.to(self.links.hardware.dtype) for name, values in weights.items()}, None)
+        return Towers.of(factors, self.links, UserTower(self.settings.temperature, idf_power=self.settings.idf_power))
 
-    def _tastes(self, weights: Weights, rows: Tensor | None) -> Tensor:
+    def _factors(self, weights: Weights, rows: Tensor | None) -> Tensor:
         vectors = self.own_vectors(weights, rows)
         if self.propagates:
             if self.smoothing:

@@ -18,10 +18,11 @@ from aghe.compose.retrieval.validation import Validation
 from aghe.compute.runtime import Runtime
 from aghe.recipe.settings import RetrievalSettings
 
-RARITIES = (0.0, 0.25, 0.5, 0.75)
-FADINGS = (0.5, 1.0, 2.0)
+IDF_POWERS = (0.0, 0.25, 0.5, 0.75)
+RECENCY_POWERS = (0.5, 1.0, 2.0)
 ORDER_EVIDENCE = 2.0  # Standard errors by which favouring the latest baskets must help.
 DECAY_ALLOWANCE = 1.35  # A falling rate needs this many times the steps of a steady one.
+CAPPED_ALLOWANCE = 2.0  # In its place, where validation was still improving at the last step allowed.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Choice:
     Attributes:
         towers: The best that were trained without the validation links.
         set_settings: Of the best set model.
-        set_steps: At which that model was best.
+        set_steps: For which that model is to be trained on all the links.
         sequence: The sequence model's run, if it won.
     """
 
@@ -59,20 +60,21 @@ class Trainer:
         """Train on `links`, and keep what does best on `validation`."""
         set_settings, as_sets = self._race(links, validation)
         as_sets.converge()
-        best = validation.tuned(as_sets.best, "rarity", RARITIES)
-        choice = Choice(best.towers, set_settings, as_sets.best_step)
+        best = validation.tuned(as_sets.best, "idf_power", IDF_POWERS)
+        allowance = CAPPED_ALLOWANCE if as_sets.best_step == as_sets.max_steps else DECAY_ALLOWANCE
+        choice = Choice(best.towers, set_settings, int(allowance * as_sets.best_step))
         if self.settings.encoder == "set" or not links.has_order:
             return choice
 
         forced = self.settings.encoder == "sequence"
-        faded = validation.tuned(best, "fading", FADINGS)
-        if not forced and not faded.clearly_beats(best, ORDER_EVIDENCE):
+        recent = validation.tuned(best, "recency_power", RECENCY_POWERS)
+        if not forced and not recent.clearly_beats(best, ORDER_EVIDENCE):
             return choice
         in_order = Run(self._sequence(links, best.towers), validation, self.settings.max_steps, self.runtime)
         in_order.converge()
-        if forced or in_order.best.ndcg > faded.ndcg:
+        if forced or in_order.best.ndcg > recent.ndcg:
             return replace(choice, towers=in_order.best.towers, sequence=in_order)
-        return replace(choice, towers=faded.towers)
+        return replace(choice, towers=recent.towers)
 
     def retrain(self, links: Links, choice: Choice) -> Towers:
         """Learn from all the `links` as validation chose.
@@ -83,7 +85,7 @@ class Trainer:
             towers = choice.sequence.continue_on(links)
         else:
             model = self._set_maker(links)(choice.set_settings)
-            towers = decay(model, int(DECAY_ALLOWANCE * choice.set_steps), self.runtime)
+            towers = decay(model, choice.set_steps, self.runtime)
         return Towers(towers.items, replace(choice.towers.users, network=towers.users.network))
 
     def train_unvalidated(self, links: Links) -> Towers:

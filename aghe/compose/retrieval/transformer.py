@@ -9,7 +9,7 @@ WINDOW = 100  # The latest baskets that it reads.
 HEAD_SLOPES = (1.5, 0.5)  # A head's attention starts as (1 + gap) ** -slope.
 EXPANSION = 2
 MATRICES = ("query", "key", "value", "merge", "expand", "contract")  # Those of each layer.
-UNSEEN = -1e4  # A logit that softmax turns into zero, and that 16 bits can hold.
+MASKED_LOGIT = -1e4  # A logit that softmax turns into zero, and that 16 bits can hold.
 
 Array = Any  # Of numpy or of torch.
 
@@ -61,7 +61,7 @@ def encode(
 
     Args:
         weights: As from `initial_weights`.
-        baskets: (histories, length, width) The mean taste of each basket, oldest first.
+        baskets: (histories, length, width) The mean of each basket's item factors, oldest first.
         strengths: (histories, length) The mean weight of each basket's links. Light ones get less attention.
         ops: For the library that `weights` and `baskets` belong to.
         last_only: Spare the work for all but the latest basket.
@@ -77,7 +77,7 @@ def encode(
     hidden = ops.dropout(ops.standardise(baskets))
     for layer in range(layers):
         asking = slice(-1, None) if last_only and layer == layers - 1 else slice(None)
-        future = ops.constant(np.where(gaps[asking] < 0, UNSEEN, 0).astype(np.float32))
+        future = ops.constant(np.where(gaps[asking] < 0, MASKED_LOGIT, 0).astype(np.float32))
         bias = ops.by_gap(weights[f"{layer}.gaps"], np.maximum(gaps[asking], 0)) + future
 
         standard = ops.standardise(hidden)

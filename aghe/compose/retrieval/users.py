@@ -53,16 +53,16 @@ class UserTower:
     Attributes:
         temperature: A score divided by it is a logit.
         popularity_weight: How much of the log of an item's popularity is added to that logit.
-        rarity: In a set, an item counts as its popularity to the power of minus this.
-        fading: In a set, an item counts as (1 + the number of later baskets) to the power of minus this.
+        idf_power: In a set, an item counts as its popularity to the power of minus this.
+        recency_power: In a set, an item counts as (1 + the number of later baskets) to the power of minus this.
         columns_weight: How much the user's own columns count beside a history of one link.
         network: The transformer's weights. Without them a history is a set.
     """
 
     temperature: float
     popularity_weight: float = 0.5
-    rarity: float = 0.0
-    fading: float = 0.0
+    idf_power: float = 0.0
+    recency_power: float = 0.0
     columns_weight: float = 0.0
     network: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -76,32 +76,32 @@ class UserTower:
         return numbers | named("network", self.network) | {"encoder": "sequence" if self.network else "set"}
 
     def vectors(self, items: np.ndarray, histories: Histories, from_columns: np.ndarray | None = None) -> np.ndarray:
-        """(users, width) from the item vectors (items, width), and the tastes (users, width - 1) that columns imply."""
+        """(users, width) from the item vectors (items, width) and the factors (users, width - 1) that columns imply."""
         vectors = np.zeros((len(histories), items.shape[1]), np.float32)
         encoder = self._sequences if self.network else self._sets
-        tastes = unit_rows(encoder(items, histories))
+        factors = unit_rows(encoder(items, histories))
         known = histories.sizes > 0
         if from_columns is not None:
             weights = self.columns_weight / np.sqrt(histories.sizes[known, None])
-            tastes[known] = unit_rows(tastes[known] + weights * from_columns[known])
-            tastes[~known] = from_columns[~known]
-        vectors[:, :-1] = tastes
+            factors[known] = unit_rows(factors[known] + weights * from_columns[known])
+            factors[~known] = from_columns[~known]
+        vectors[:, :-1] = factors
         # With no history to explain part of it, popularity counts in full.
         vectors[:, -1] = np.where(known, self.popularity_weight, 1)
         return vectors
 
     def _sets(self, items: np.ndarray, histories: Histories) -> np.ndarray:
         weights = histories.weights
-        if self.fading:
-            weights = weights * (1.0 + histories.basket_ages) ** -self.fading
+        if self.recency_power:
+            weights = weights * (1.0 + histories.basket_ages) ** -self.recency_power
         pairs = damped_pairs(histories, weights)
-        pairs.data *= np.exp(-self.rarity / self.temperature * items[pairs.indices, -1])
+        pairs.data *= np.exp(-self.idf_power / self.temperature * items[pairs.indices, -1])
         return (pairs @ items)[:, :-1]
 
     def _sequences(self, items: np.ndarray, histories: Histories) -> np.ndarray:
         baskets = Baskets.of(histories)
         lengths = np.minimum(np.diff(baskets.starts), transformer.WINDOW)
-        tastes = np.zeros((len(histories), items.shape[1] - 1), np.float32)
+        factors = np.zeros((len(histories), items.shape[1] - 1), np.float32)
         for length in np.unique(lengths[lengths > 0]):
             alike = np.flatnonzero(lengths == length)
             for users in np.array_split(alike, 1 + len(alike) * length // BASKETS_AT_ONCE):
@@ -109,5 +109,5 @@ class UserTower:
                 means = (baskets.shares[latest.ravel()] @ items)[:, :-1].reshape(*latest.shape, -1)
                 strengths = baskets.strengths[latest]
                 encoded = transformer.encode(self.network, means, strengths, transformer.Operations(), last_only=True)
-                tastes[users] = encoded[:, 0]
-        return tastes
+                factors[users] = encoded[:, 0]
+        return factors

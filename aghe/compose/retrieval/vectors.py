@@ -1,6 +1,6 @@
 """Item and user vectors from a fitted state. Their plain dot product ranks. Nothing here imports torch.
 
-The last dimension is popularity. The others are the taste, whose length is at most 1.
+The last dimension is popularity. The others are the latent factors, whose length is at most 1.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ PRIOR_COUNT = 0.5  # Added to every item's count of users.
 def item_vectors(state: State, inputs: Inputs, fitted_rows: np.ndarray | None = None) -> np.ndarray:
     """(items, width) A vector for each of today's items.
 
-    An item that had links at the fit keeps its taste. Any other is placed from its content, its peers and its buyers.
+    An item that had links at the fit keeps its factors. Any other is placed from its content, its peers and its buyers.
     Popularity follows today's links.
 
     Args:
@@ -26,16 +26,16 @@ def item_vectors(state: State, inputs: Inputs, fitted_rows: np.ndarray | None = 
         inputs: Today's links, content and relations.
         fitted_rows: (items,) The row that each item had at the fit, or -1. By default the rows are the same.
     """
-    tastes = np.array(state["tastes"]) if fitted_rows is None else _moved(state["tastes"], fitted_rows)
+    factors = np.array(state["factors"]) if fitted_rows is None else _moved(state["factors"], fitted_rows)
     pairs = damped_pairs(inputs.histories)
-    priors = np.full(len(tastes), PRIOR_COUNT, np.float32)
-    unlearned = np.flatnonzero(~tastes.any(axis=1))
+    priors = np.full(len(factors), PRIOR_COUNT, np.float32)
+    unlearned = np.flatnonzero(~factors.any(axis=1))
     if len(unlearned):
-        features = transform_features(section(state, "item_features"), inputs.item_features, len(tastes))
-        catalogue = Catalogue(inputs, features, pairs, tastes)
-        tastes[unlearned], promise = place(section(state, "placement"), catalogue, unlearned)
-        priors[unlearned] *= np.exp(np.clip(promise, -3, 3))
-    return with_popularity(tastes, pairs.sum(axis=0) + priors, state["temperature"])
+        features = transform_features(section(state, "item_features"), inputs.item_features, len(factors))
+        catalogue = Catalogue(inputs, features, pairs, factors)
+        factors[unlearned], log_popularity = place(section(state, "placement"), catalogue, unlearned)
+        priors[unlearned] *= np.exp(np.clip(log_popularity, -3, 3))
+    return with_popularity(factors, pairs.sum(axis=0) + priors, state["temperature"])
 
 
 def user_vectors(
@@ -49,10 +49,10 @@ def user_vectors(
         histories: Any users' liked links. An empty history gets what its columns imply, and what is popular.
         user_features: The encoded columns by name, with a row for each history.
     """
-    return UserTower.from_state(state).vectors(item_vectors, histories, tastes_of_columns(state, user_features))
+    return UserTower.from_state(state).vectors(item_vectors, histories, factors_of_columns(state, user_features))
 
 
-def tastes_of_columns(state: State, user_features: Blocks | None) -> np.ndarray | None:
+def factors_of_columns(state: State, user_features: Blocks | None) -> np.ndarray | None:
     """(users, width - 1) How users with these columns differ from the average user, or None without columns."""
     if not user_features or "columns" not in state:
         return None
@@ -60,13 +60,13 @@ def tastes_of_columns(state: State, user_features: Blocks | None) -> np.ndarray 
     return joined(transform_features(section(state, "user_features"), user_features, rows), rows) @ state["columns"]
 
 
-def with_popularity(tastes: np.ndarray, counts: np.ndarray, temperature: float) -> np.ndarray:
-    """(items, width) from the tastes (items, width - 1) and the positive counts (items,)."""
+def with_popularity(factors: np.ndarray, counts: np.ndarray, temperature: float) -> np.ndarray:
+    """(items, width) from the factors (items, width - 1) and the positive counts (items,)."""
     logs = np.log(counts, dtype=np.float32)
-    return np.column_stack([tastes, np.float32(temperature) * logs])
+    return np.column_stack([factors, np.float32(temperature) * logs])
 
 
-def _moved(tastes: np.ndarray, fitted_rows: np.ndarray) -> np.ndarray:
-    moved = np.zeros((len(fitted_rows), tastes.shape[1]), np.float32)
-    moved[fitted_rows >= 0] = tastes[fitted_rows[fitted_rows >= 0]]
+def _moved(factors: np.ndarray, fitted_rows: np.ndarray) -> np.ndarray:
+    moved = np.zeros((len(fitted_rows), factors.shape[1]), np.float32)
+    moved[fitted_rows >= 0] = factors[fitted_rows[fitted_rows >= 0]]
     return moved
