@@ -45,7 +45,8 @@ def is_link_table(schema: Schema, source: Source, ends: Ends) -> bool:
     if own_key(source):
         points_at_items = any(end.reference and of_table(end.reference.target) == ITEM for end in ends.both)
         is_plain = len(own_columns) <= NARROW + 1 and all(end.has_codes for end in ends.both)
-        is_log = bool(source.dates) or points_at_items or (is_plain and not of_table(source))
+        # Rows that repeat an end's attributes are a flat log, whose own id only numbers them.
+        is_log = bool(source.dates) or points_at_items or (is_plain and (bool(attributes) or not of_table(source)))
         return (are_references and not any(map(_is_unique, ends.both))) or (are_ids and is_log)
     if any(end.reference for end in ends.both) or all(end.is_certain or end.leads for end in ends.both):
         return True

@@ -142,7 +142,7 @@ class Profile:
             return "list" if self.word_count <= 4.5 else "prose"
         if self._is_numeric and (kind := self._numeric_kind()):
             return kind
-        has_many = len(self.counts) > min(30, len(self.filled) / 2)
+        has_many = len(self.counts) > min(10, len(self.filled) / 2)
         if self.share(lambda item: bool(CODE.fullmatch(item))) > MOST and (has_many or self.named_like_an_id):
             return "code"
         return "prose" if self.word_count > 6 or words.is_a(self.name, words.PROSE) else "phrase"
