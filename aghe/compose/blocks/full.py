@@ -31,6 +31,14 @@ class Full(Block):
     def pieces(self, inputs: CompositionInputs, node_type: str, fitted: State) -> Iterator[Piece]:
         return _FullPieces(inputs, node_type, fitted).pieces()
 
+    def notes(self, inputs: CompositionInputs, node_type: str) -> list[str]:
+        notes = []
+        if not any(inputs.node_features.values()):
+            notes.append(f"full goes without features, as {Block.lacking}")
+        if not inputs.graph.edges:
+            notes.append(f"full goes without metapath, as {MetapathMeans.lacking}")
+        return notes
+
 
 @dataclass(frozen=True)
 class _FullPieces:
