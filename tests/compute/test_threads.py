@@ -17,7 +17,9 @@ from aghe.compute.threads import available_cores
 
 
 def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    """Of the copies that can use several. Some wheels of faiss bring one that cannot."""
+    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return {pool["num_threads"] for pool in pools if pool.get("threading_layer") != "disabled"}
 
 
 def process_state():

@@ -4,6 +4,7 @@ A tile takes one gradient step where the numba kernel takes one for each positio
 the choice of negatives enter as their expected weights.
 """
 
+import os
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class TritonSkipGram(SkipGram):
         self, counts: np.ndarray, type_starts: np.ndarray, settings: MetapathSettings, seed: int, runtime: Runtime
     ) -> None:
         self._device = runtime.torch_device()
-        if self._device.type != "cuda" and not triton.knobs.runtime.interpret:
+        if self._device.type != "cuda" and os.environ.get("TRITON_INTERPRET") != "1":
             raise AgheError('metapath.kernel = "triton" needs a CUDA GPU.')
         if settings.dim > MAX_DIM:
             raise AgheError(f'metapath.kernel = "triton" takes a metapath.dim of up to {MAX_DIM}.')
