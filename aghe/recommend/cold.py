@@ -55,7 +55,6 @@ class ContentTastes:
             axes = np.linalg.eigh(profiles.T @ profiles)[1][:, ::-1][:, :RANK]
             spaces[name] = _unit_spread(white @ axes)
             fame[f"popular by {name}"] = white @ (np.log(popularity[linked]) @ white[linked])
-            fame[f"hit by {name}"] = white @ (np.sqrt(popularity[linked]) @ white[linked])
         above_usual = np.where(linked, np.log1p(popularity) - np.log1p(popularity[linked]).mean(), 0)
         for name, table in tables.items():
             fame[f"popular as those {name}"] = (table @ above_usual) / (
@@ -93,15 +92,18 @@ class ContentTastes:
 def content_bases(inputs: Inputs, seed: int) -> dict[str, np.ndarray]:
     """The features to regress on, each (items, width)."""
     blocks = {name: standardised(block, seed) for name, block in inputs.item_features.items()}
-    wide = {name: blocks[name] for name in wide_blocks(inputs)}
-    facts = [values for name, values in blocks.items() if name not in wide]
-    facts += list(_group_features(inputs))
+    wide = {name: blocks.pop(name) for name in wide_blocks(inputs)}
+    numbers = [blocks.pop(name) for name in list(blocks) if name.endswith(".numbers")]
+    kinds = [*blocks.values(), *_group_features(inputs)]
+    kinds = [values / np.float32(np.sqrt(len(kinds))) for values in kinds]
     bases = {name: values for name, values in wide.items() if values.nbytes <= BASIS_BYTES}
-    # A year or a category would drown among hundreds of other dimensions, so facts get a kernel of their own.
-    if facts:
-        bases["facts"] = _kernel_features(np.hstack(facts), seed)
+    # A year or a category would drown among hundreds of other dimensions, so they get kernels of their own.
+    if numbers:
+        bases["numbers"] = _kernel_features(np.hstack(numbers), seed)
+    if kinds:
+        bases["facts"] = _kernel_features(np.hstack([*(2 * values for values in numbers), *kinds]), seed)
     if wide:
-        bases["content"] = _kernel_features(np.hstack([*wide.values(), *facts]), seed)
+        bases["content"] = _kernel_features(np.hstack([*wide.values(), *numbers, *kinds]), seed)
     return {name: basis for name, basis in bases.items() if basis.any()}
 
 

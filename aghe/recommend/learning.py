@@ -11,7 +11,8 @@ from aghe.recommend.examples import ABSENT, Examples
 from aghe.recommend.ranker import CLIP, Ranker, prior_ranker
 
 LINEAR_LISTS = 2500
-PENALTY = 20.0  # On the standardised weights' distance from the prior. It matters only where there are few lists.
+PENALTY = 100.0  # On the standardised weights' distance from the prior. It matters only where there are few lists.
+CAUTIOUS_PENALTY = 0.3  # The same, for each list.
 NETWORK_LISTS = 800  # With fewer, there is no network.
 HIDDEN = (64, 32)
 LISTS_A_STEP = 32
@@ -22,19 +23,27 @@ DECAY = 600.0  # Weight decay times steps: the fewer the examples, the more of i
 POINTWISE = 0.1
 
 
-def fit_ranker(examples: Examples, prior: Mapping[str, float], seed: int) -> Ranker:
-    """`prior` has the weights to expect, from which a few examples move it only a little. Other features have 0."""
+def fit_ranker(examples: Examples, prior: Mapping[str, float], seed: int, cautious: bool = False) -> Ranker:
+    """The ranker that suits the `examples`.
+
+    Args:
+        examples: Lists of candidates, and which were taken.
+        prior: The weights to expect, from which a few examples move them only a little. Other features have 0.
+        seed: Samples the lists and starts the network.
+        cautious: For lists that tell less than their number suggests, as when all are about the same few items.
+    """
     if not len(examples):
         return prior_ranker(prior)
     sample = examples.sample(LINEAR_LISTS, seed)
-    ranker = _fit_weights(sample, np.array([prior.get(name, 0) for name in examples.names], np.float32))
+    expected = np.array([prior.get(name, 0) for name in examples.names], np.float32)
+    ranker = _fit_weights(sample, expected, max(PENALTY, CAUTIOUS_PENALTY * len(sample) * cautious))
     ranker = _calibrated(ranker, sample)
-    if len(examples) >= NETWORK_LISTS:
+    if len(examples) >= NETWORK_LISTS and not cautious:
         ranker = _calibrated(_fit_network(ranker, examples, seed), sample)
     return ranker.shifted(np.log(examples.hit_share))
 
 
-def _fit_weights(examples: Examples, prior: np.ndarray) -> Ranker:
+def _fit_weights(examples: Examples, prior: np.ndarray, penalty: float) -> Ranker:
     """Newton's method, which needs no tuning and few steps for so few weights."""
     features = examples.features.astype(np.float32)
     known = features[examples.present]
@@ -52,16 +61,16 @@ def _fit_weights(examples: Examples, prior: np.ndarray) -> Ranker:
 
     def loss_and_chances(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax((flat @ weights).reshape(padding.shape) + padding, axis=1)
-        loss = PENALTY * np.square(weights - start).sum() / 2 - (targets * logs).sum(dtype=np.float64)
+        loss = penalty * np.square(weights - start).sum() / 2 - (targets * logs).sum(dtype=np.float64)
         return float(loss), np.exp(logs)
 
     weights = start
     loss, chances = loss_and_chances(weights)
     for _ in range(20):
-        gradient = (sizes * chances - targets).ravel() @ flat + PENALTY * (weights - start)
+        gradient = (sizes * chances - targets).ravel() @ flat + penalty * (weights - start)
         weighted = flat * np.sqrt(sizes * chances).reshape(-1, 1)
         means = (chances[:, None] @ features)[:, 0] * np.sqrt(sizes)
-        hessian = weighted.T @ weighted - means.T @ means + PENALTY * np.eye(len(mean))
+        hessian = weighted.T @ weighted - means.T @ means + penalty * np.eye(len(mean))
         step = np.linalg.solve(hessian, gradient).astype(np.float32)
         before = loss
         for _ in range(8):

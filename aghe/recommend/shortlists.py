@@ -127,6 +127,6 @@ def prior_weights(kind: str, names: Sequence[str]) -> dict[str, float]:
     segments = {name: 1.0 if kind == NEWCOMER else 0.2 for name in names if name.startswith("segment ")}
     if kind == NEWCOMER:
         return segments | {"vectors": 0.3, "popular": 0.5, "trending": 0.5}
-    weights = {"vectors": 0.5, "shared users: weighted": 0.5, "popular": 0.3, "near passed over": -0.3}
+    weights = {"vectors": 0.5, "shared users: weighted": 0.5, "popular": 0.6, "near passed over": -0.3}
     content = {name: 0.1 for name in names if name.endswith(": all") and name.startswith(("alike", "shares", "linked"))}
     return weights | segments | content | OWN_WEIGHTS

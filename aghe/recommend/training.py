@@ -133,7 +133,7 @@ def fit_cold_ranker(
         taken += answers.take(asked).matrix().nnz
         offered += len(asked) * shelf.size
     examples = collector.examples()
-    ranker = fit_ranker(examples, prior_weights(COLD, examples.names), seed)
+    ranker = fit_ranker(examples, prior_weights(COLD, examples.names), seed, cautious=True)
     return ranker.shifted(np.log(rate * offered / taken)) if len(examples) else ranker
 
 
