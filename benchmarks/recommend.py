@@ -70,11 +70,11 @@ def published(name: str, part: str) -> Problem:
 
 
 def retail_lines() -> pd.DataFrame:
-    lines = pd.read_csv(DATA / "retail" / "online-retail.csv.gz", dtype={"StockCode": str, "CustomerID": str})
+    lines = pd.read_csv(DATA / "retail" / "online-retail.csv.gz", dtype={"StockCode": str})
     is_sale = lines.CustomerID.notna() & (lines.Quantity > 0) & (lines.UnitPrice > 0)
     lines = lines[is_sale & lines.StockCode.str.match(r"\d{5}")]
     lines = lines.rename(columns={"CustomerID": "user", "StockCode": "item"})
-    return lines.assign(InvoiceDate=pd.to_datetime(lines.InvoiceDate))
+    return lines.assign(user=lines.user.astype(int), InvoiceDate=pd.to_datetime(lines.InvoiceDate))
 
 
 def retail(lines: pd.DataFrame, date: pd.Timestamp) -> Problem:
