@@ -184,4 +184,6 @@ def listed_ids(given: Ids) -> list[Any] | None:
     """The ids that were `given`. Only a Path is read as a file, never a string."""
     if given is None:
         return None
-    return read_lines(given) if isinstance(given, Path) else [given] if isinstance(given, str) else list(given)
+    if isinstance(given, Path):
+        return read_lines(given)
+    return [given] if isinstance(given, str) else list(given)

@@ -21,7 +21,7 @@ from aghe.recommend.loading import RecommenderParts
 from aghe.recommend.recommender import Recommender
 from aghe.recommend.splits import HeldOut, LinkSplit
 from aghe.recommend.target import Target
-from aghe.recommend.users import Offer, Users
+from aghe.recommend.users import SeenPolicy, Users
 from aghe.results import Row, Scores
 from aghe.search.catalogue import Catalogue
 from aghe.search.exact import top_k
@@ -38,7 +38,7 @@ SCORES_AT_ONCE = 8_000_000
 USERS_AT_ONCE = 128
 
 # From users, and which of their own items they may get, to their lists (users, k) and all scores (users, items).
-Model = Callable[[Users, Offer], tuple[np.ndarray, np.ndarray]]
+Model = Callable[[Users, SeenPolicy], tuple[np.ndarray, np.ndarray]]
 
 
 def evaluate_links(source: EmbeddedGraph, split: LinkSplit, k: int) -> Scores:
@@ -84,8 +84,8 @@ class _LinkTest:
 
     def scores(self) -> Scores:
         parts = self.parts
-        repeats = parts.offered is Offer.LIKED
-        if not len(self._asked(self._answers[parts.offered])):
+        repeats = parts.seen_policy is SeenPolicy.ALLOW_LIKED
+        if not len(self._asked(self._answers[parts.seen_policy])):
             raise _nobody_to_score(self.split, parts.target)
         ease = tune_ease(parts.data, parts.source.recipe.recommend.ease_limit, repeats)
         about = {
@@ -98,10 +98,10 @@ class _LinkTest:
         facts = {"left_out": parts.data.totals, "ease": ease, "repeats": repeats, "repeat_share": parts.repeat_share}
         rows, ndcgs = [], {}
         for name, model in self._models(baselines(parts.data, ease, repeats)):
-            outcome = self._outcome(model, parts.offered)
+            outcome = self._outcome(model, parts.seen_policy)
             slices = self._slices(outcome)
             if repeats:
-                slices |= _slice(NEW_TO_USER, self._outcome(model, Offer.NEW).metrics[:, 0])
+                slices |= _slice(NEW_TO_USER, self._outcome(model, SeenPolicy.EXCLUDE).metrics[:, 0])
             rows.append(about | {"model": name} | self._means(outcome) | facts | {"slices": slices})
             ndcgs[name] = outcome.metrics[:, 0]
         others = [name for name in ndcgs if name != OURS]
@@ -127,19 +127,19 @@ class _LinkTest:
         return Rules(self._allowed, self._served_rules.caps)
 
     @cached_property
-    def _answers(self) -> dict[Offer, sparse.csr_array]:
+    def _answers(self) -> dict[SeenPolicy, sparse.csr_array]:
         """The held-out pairs that a list may hold."""
         recommender = self.parts.vectors_alone
         count, item_count = self.held.answers.shape
         everyone = Users(recommender.interactions, np.arange(count), np.zeros((count, 0)), 0.0)
         allowed = self.held.answers.multiply(self._allowed).tocsr()
         answers = {}
-        for offered in {Offer.NEW, self.parts.offered}:
-            barred = everyone.barred(offered)
+        for seen_policy in {SeenPolicy.EXCLUDE, self.parts.seen_policy}:
+            excluded = everyone.excluded(seen_policy)
             marks = sparse.csr_array(
-                (np.ones(len(barred.keys), bool), barred.items, barred.starts), (count, item_count)
+                (np.ones(len(excluded.keys), bool), excluded.items, excluded.starts), (count, item_count)
             )
-            answers[offered] = (allowed > marks).tocsr()
+            answers[seen_policy] = (allowed > marks).tocsr()
         return answers
 
     def _asked(self, answers: sparse.csr_array) -> np.ndarray:
@@ -154,17 +154,17 @@ class _LinkTest:
         for name, baseline in plain:
             yield name, partial(self._baseline, baseline)
 
-    def _ours(self, recommender: Recommender, users: Users, offered: Offer) -> tuple[np.ndarray, np.ndarray]:
+    def _ours(self, recommender: Recommender, users: Users, seen_policy: SeenPolicy) -> tuple[np.ndarray, np.ndarray]:
         """The list is the one that is served. Below it, the dot product ranks the rest of the catalogue."""
-        lists = recommender.recommend(users, self.k, self._rules, offered).ranking.rows
-        scores = self._masked(users.vectors @ recommender.vectors.items.T, users, offered)
+        lists = recommender.recommend(users, self.k, self._rules, seen_policy).ranking.rows
+        scores = self._masked(users.vectors @ recommender.vectors.items.T, users, seen_policy)
         top = scores.max(initial=0) + 1
         listed_users, places = np.nonzero(lists != NO_ROW)
         scores[listed_users, lists[listed_users, places]] = top + self.k - places
         return lists, scores
 
-    def _baseline(self, baseline: Baseline, users: Users, offered: Offer) -> tuple[np.ndarray, np.ndarray]:
-        scores = self._masked(baseline(users.histories), users, offered)
+    def _baseline(self, baseline: Baseline, users: Users, seen_policy: SeenPolicy) -> tuple[np.ndarray, np.ndarray]:
+        scores = self._masked(baseline(users.histories), users, seen_policy)
         # Equal scores are ranked by chance, since the order of the catalogue can tell an item's age.
         shuffled = np.random.default_rng(self.split.seed).permutation(scores.shape[1])
 
@@ -174,20 +174,20 @@ class _LinkTest:
 
         return self._rules.fill(fetch, len(users), self.k).rows, scores
 
-    def _masked(self, scores: np.ndarray, users: Users, offered: Offer) -> np.ndarray:
-        barred = users.barred(offered)
+    def _masked(self, scores: np.ndarray, users: Users, seen_policy: SeenPolicy) -> np.ndarray:
+        excluded = users.excluded(seen_policy)
         scores = np.where(self._allowed, scores, -np.inf).astype(np.float32)
-        scores[barred.users, barred.items] = -np.inf
+        scores[excluded.users, excluded.items] = -np.inf
         return scores
 
-    def _outcome(self, model: Model, offered: Offer) -> _Outcome:
-        answers = self._answers[offered]
+    def _outcome(self, model: Model, seen_policy: SeenPolicy) -> _Outcome:
+        answers = self._answers[seen_policy]
         asked = self._asked(answers)
         lists = np.full((len(asked), min(self.k, answers.shape[1])), NO_ROW)
         metrics = np.zeros((len(asked), len(METRICS)))
 
         def measure(span: slice) -> None:
-            found, scores = model(self.parts.vectors_alone.known(asked[span]), offered)
+            found, scores = model(self.parts.vectors_alone.known(asked[span]), seen_policy)
             lists[span, : found.shape[1]] = found
             for place, user in enumerate(asked[span]):
                 own = _row(answers, user)

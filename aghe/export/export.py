@@ -96,9 +96,9 @@ def write_export(gathered: Gathered, export_format: str, out: Path) -> list[Path
 
 def _benchmark(source: EmbeddedGraph, options: ExportOptions) -> tuple[EmbeddedGraph, Benchmark]:
     """The view to embed; and a tenth of the links to test, a tenth to validate, and the rest to train."""
+    from aghe.recommend.leaks import without_totals
     from aghe.recommend.splits import LinkSplit, default_kind, liked_pairs
     from aghe.recommend.target import Target
-    from aghe.recommend.totals import without_totals
 
     target = Target.of(source.graph.schema, source.recipe.recommend)
     # These tools score user by user, so every user should have a part in each file.

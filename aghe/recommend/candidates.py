@@ -20,18 +20,18 @@ USUAL_WIDTH = 100
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ItemPool:
     """The items that may be recommended.
 
     Attributes:
         allowed: (items,) bool.
-        selling: (items,) What sells now.
-        wider: A shelf that holds all of this one, whose order need not be found again.
+        trending: (items,) What sells now.
+        wider: A pool that holds all of this one, whose order need not be found again.
     """
 
     allowed: np.ndarray
-    selling: np.ndarray
-    wider: "Shelf | None" = None
+    trending: np.ndarray
+    wider: "ItemPool | None" = None
 
     @cached_property
     def size(self) -> int:
@@ -43,10 +43,10 @@ class Shelf:
         if self.wider:
             return self.wider.best_sellers[self.allowed[self.wider.best_sellers]]
         rows = np.flatnonzero(self.allowed).astype(np.int32)
-        return rows[np.argsort(-self.selling[rows], kind="stable")]
+        return rows[np.argsort(-self.trending[rows], kind="stable")]
 
-    def within(self, allowed: np.ndarray | None) -> "Shelf":
-        return self if allowed is None else Shelf(self.allowed & allowed, self.selling, self)
+    def within(self, allowed: np.ndarray | None) -> "ItemPool":
+        return self if allowed is None else ItemPool(self.allowed & allowed, self.trending, self)
 
 
 @dataclass(frozen=True)
@@ -55,23 +55,23 @@ class Query:
 
     Attributes:
         users: For whom.
-        barred: The items that each of them must not get.
-        shelf: The items that anyone may get.
+        excluded: The items that each of them must not get.
+        pool: The items that anyone may get.
         width: How many candidates each user needs at least. Past USUAL_WIDTH, every source gives more than usual.
     """
 
     users: Users
-    barred: Pairs
-    shelf: Shelf
+    excluded: Pairs
+    pool: ItemPool
     width: int = USUAL_WIDTH
 
     def count(self, usual: int) -> int:
-        return max(1, min(usual * math.ceil(self.width / USUAL_WIDTH), self.shelf.size))
+        return max(1, min(usual * math.ceil(self.width / USUAL_WIDTH), self.pool.size))
 
 
 class Source(Protocol):
     def candidates(self, query: Query) -> np.ndarray:
-        """(users, n) int32 item rows, padded with -1: on the shelf, and not barred."""
+        """(users, n) int32 item rows, padded with -1: in the pool, and not excluded."""
 
 
 @dataclass(frozen=True)
@@ -122,10 +122,10 @@ class OwnItems:
     def candidates(self, query: Query) -> np.ndarray:
         users = query.users
         pairs = users.pairs
-        usable = np.flatnonzero(query.shelf.allowed[pairs.items] & ~np.isin(pairs.keys, query.barred.keys))
+        usable = np.flatnonzero(query.pool.allowed[pairs.items] & ~np.isin(pairs.keys, query.excluded.keys))
         weights = users.views.get("lately", users.views["weighted"])[usable]
         # Among the items of one basket, what sells best comes first.
-        order = usable[np.lexsort([-query.shelf.selling[pairs.items[usable]], -weights, pairs.users[usable]])]
+        order = usable[np.lexsort([-query.pool.trending[pairs.items[usable]], -weights, pairs.users[usable]])]
         sizes = np.bincount(pairs.users[usable], minlength=len(users))
         places = spans(np.zeros(len(users), np.int64), sizes)
         count = min(query.count(self.count), sizes.max(initial=0))
@@ -137,7 +137,7 @@ class OwnItems:
 
 @dataclass(frozen=True)
 class BestSellers:
-    """The first of the shelf that each user may get. It fills the list whenever the shelf can."""
+    """The first of the pool that each user may get. It fills the list whenever the pool can."""
 
     count: int
 
@@ -146,18 +146,18 @@ class BestSellers:
 
 
 def best_sellers(query: Query, count: int) -> np.ndarray:
-    most_barred = np.diff(query.barred.starts).max(initial=0)
-    best = np.tile(query.shelf.best_sellers[: count + most_barred], (len(query.users), 1))
-    is_barred = query.barred.find(best) >= 0
-    places = np.argsort(is_barred, axis=1, kind="stable")[:, :count]
-    return np.take_along_axis(np.where(is_barred, -1, best), places, axis=1)
+    most_excluded = np.diff(query.excluded.starts).max(initial=0)
+    best = np.tile(query.pool.best_sellers[: count + most_excluded], (len(query.users), 1))
+    is_excluded = query.excluded.find(best) >= 0
+    places = np.argsort(is_excluded, axis=1, kind="stable")[:, :count]
+    return np.take_along_axis(np.where(is_excluded, -1, best), places, axis=1)
 
 
 def search(index: Index, vectors: np.ndarray, query: Query, count: int) -> Ranking:
     """The best `count` items for `vectors` (users, width) that the query permits, and their dot products."""
-    shelf = query.shelf
-    allowed = None if shelf.size == len(shelf.allowed) else shelf.allowed
-    return index.search(vectors, count, allowed, (query.barred.starts, query.barred.items))
+    pool = query.pool
+    allowed = None if pool.size == len(pool.allowed) else pool.allowed
+    return index.search(vectors, count, allowed, (query.excluded.starts, query.excluded.items))
 
 
 def merge(found: Iterable[np.ndarray]) -> np.ndarray:
@@ -171,6 +171,6 @@ def merge(found: Iterable[np.ndarray]) -> np.ndarray:
 def _best_in(rows: tuple, table: sparse.csr_array, query: Query, count: int) -> np.ndarray:
     from aghe.recommend.kernels import best_of_product
 
-    barred = (query.barred.starts, query.barred.items)
+    excluded = (query.excluded.starts, query.excluded.items)
     # A row of a table is short, so asking for many more would find nothing new.
-    return best_of_product(rows, parts_of(table), barred, query.shelf.allowed, min(query.count(count), 1000))[0]
+    return best_of_product(rows, parts_of(table), excluded, query.pool.allowed, min(query.count(count), 1000))[0]

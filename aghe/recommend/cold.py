@@ -27,51 +27,51 @@ LARGE_GROUPS = 64
 
 
 @dataclass(frozen=True)
-class ContentTastes:
+class ContentModel:
     """
     Attributes:
         spaces: Each (items, at most RANK). The sum over a history, times an item, is the regression's prediction.
-        fame: Each (items,), a guess at the item's popularity, standardised.
+        popularities: Each (items,), a guess at the item's popularity, standardised.
     """
 
     spaces: Mapping[str, np.ndarray]
-    fame: Mapping[str, np.ndarray]
+    popularities: Mapping[str, np.ndarray]
 
     @classmethod
     def of(
         cls, bases: Mapping[str, np.ndarray], tables: Mapping[str, sparse.csr_array], histories: Histories
-    ) -> "ContentTastes":
+    ) -> "ContentModel":
         """From `content_bases`, the content's tables and the liked links."""
         matrix = (histories.matrix() > 0).astype(np.float32)
         popularity = matrix.sum(axis=0)
         linked = popularity > 0
         profiled = matrix[sample_rows(len(histories), 0, PROFILED_USERS)]
         profiled = sparse.diags_array(np.maximum(profiled.sum(axis=1), 1) ** -0.5) @ profiled
-        spaces, fame = {}, {}
+        spaces, popularities = {}, {}
         for name, basis in bases.items():
             white = _whitened(basis, linked)
             profiles = profiled @ white
             # Only the few directions in which users differ are kept.
             axes = np.linalg.eigh(profiles.T @ profiles)[1][:, ::-1][:, :RANK]
             spaces[name] = _unit_spread(white @ axes)
-            fame[f"popular by {name}"] = white @ (np.log(popularity[linked]) @ white[linked])
+            popularities[f"popular by {name}"] = white @ (np.log(popularity[linked]) @ white[linked])
         above_usual = np.where(linked, np.log1p(popularity) - np.log1p(popularity[linked]).mean(), 0)
         for name, table in tables.items():
-            fame[f"popular as those {name}"] = (table @ above_usual) / (
+            popularities[f"popular as those {name}"] = (table @ above_usual) / (
                 table @ linked + 0.1 * table.sum() / len(linked)
             )
-        return cls(spaces, {name: _unit_spread(values - values.mean()) for name, values in fame.items()})
+        return cls(spaces, {name: _unit_spread(values - values.mean()) for name, values in popularities.items()})
 
     def state(self) -> State:
-        return named("spaces", dict(self.spaces)) | named("fame", dict(self.fame))
+        return named("spaces", dict(self.spaces)) | named("popularities", dict(self.popularities))
 
     @classmethod
-    def restored(cls, state: State) -> "ContentTastes":
-        return cls(dict(sorted(section(state, "spaces").items())), dict(sorted(section(state, "fame").items())))
+    def restored(cls, state: State) -> "ContentModel":
+        return cls(dict(sorted(section(state, "spaces").items())), dict(sorted(section(state, "popularities").items())))
 
     def describe(self, users: Users, candidates: np.ndarray) -> Features:
         views = [name for name in ("all", "weighted", "lately") if name in users.views]
-        features = {name: values[candidates] for name, values in self.fame.items()}
+        features = {name: values[candidates] for name, values in self.popularities.items()}
         for name, space in self.spaces.items():
             profiles = np.stack([unit_rows(users.mean_of(space, view)) for view in views], axis=2)
             products = space[candidates] @ profiles
@@ -80,8 +80,8 @@ class ContentTastes:
 
     def item_vectors(self, rows: np.ndarray) -> np.ndarray:
         """(rows, width) to be searched with `user_vectors` for candidates."""
-        fame = np.mean([values[rows] for values in self.fame.values()], axis=0)
-        return np.column_stack([*(space[rows] for space in self.spaces.values()), fame])
+        popularities = np.mean([values[rows] for values in self.popularities.values()], axis=0)
+        return np.column_stack([*(space[rows] for space in self.spaces.values()), popularities])
 
     def user_vectors(self, users: Users) -> np.ndarray:
         """(users, width)"""

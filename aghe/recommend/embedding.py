@@ -18,8 +18,8 @@ from aghe.graph.graph import Graph
 from aghe.io.result import Result
 from aghe.io.state import State, load_state, save_state
 from aghe.recommend.interactions import Interactions
-from aghe.recommend.target import Target, interactions_of, lots_of, retrieval_blocks
-from aghe.recommend.totals import find_totals
+from aghe.recommend.leaks import find_totals
+from aghe.recommend.target import Target, id_hashes, interactions_of, retrieval_blocks
 from aghe.recommend.validation import Validation, plan
 from aghe.recommend.vectors import vectors_of_users
 
@@ -51,10 +51,11 @@ class TrainingData:
 
     @cached_property
     def validation(self) -> Validation:
-        lots = (
-            lots_of(self.graph.nodes[name], self.source.recipe.seed) for name in (self.target.users, self.target.items)
+        hashes = (
+            id_hashes(self.graph.nodes[name], self.source.recipe.seed)
+            for name in (self.target.users, self.target.items)
         )
-        return plan(self.interactions, *lots)
+        return plan(self.interactions, *hashes)
 
     @cached_property
     def inputs(self) -> Inputs:

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-SKIPPED = 1e-4  # A row with less of a history's weight than this, under every view, is not read.
+SKIPPED = 1e-4  # A row with less of a history's weight than this is not read.
 
 
 @numba.njit(nogil=True, cache=True)
@@ -35,10 +35,10 @@ def sums_at(rows: tuple, table: tuple, candidates: np.ndarray, item_count: int) 
 
 
 @numba.njit(nogil=True, cache=True)
-def best_of_product(rows: tuple, table: tuple, barred: tuple, allowed: np.ndarray, count: int) -> tuple:
+def best_of_product(rows: tuple, table: tuple, excluded: tuple, allowed: np.ndarray, count: int) -> tuple:
     """The `count` greatest positive entries in each row of `rows @ table`: columns (padded with -1) and values.
 
-    `barred` is (starts, columns) to leave out of each row, and `allowed` (items,) marks the columns to keep.
+    `excluded` is (starts, columns) to leave out of each row, and `allowed` (items,) marks the columns to keep.
     """
     starts, sources, weights = rows
     table_starts, columns, values = table
@@ -54,8 +54,8 @@ def best_of_product(rows: tuple, table: tuple, barred: tuple, allowed: np.ndarra
             for cell in range(table_starts[sources[entry]], table_starts[sources[entry] + 1]):
                 if values[cell] > 0:
                     found = _add(totals, touched, found, columns[cell], weights[entry] * values[cell])
-        for entry in range(barred[0][row], barred[0][row + 1]):
-            totals[barred[1][entry]] = 0
+        for entry in range(excluded[0][row], excluded[0][row + 1]):
+            totals[excluded[1][entry]] = 0
         _drain(totals, touched[:found], allowed, best[row], best_values[row])
     return best, best_values
 

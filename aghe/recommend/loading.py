@@ -21,7 +21,7 @@ from aghe.io.result import Result, Stage
 from aghe.io.state import State, load_state, save_state
 from aghe.recipe.settings import RecommendSettings
 from aghe.recommend import training
-from aghe.recommend.cold import ContentTastes, content_bases
+from aghe.recommend.cold import ContentModel, content_bases
 from aghe.recommend.content import content_tables
 from aghe.recommend.embedding import TOWERS, TRIAL, TrainingData, trial_item_vectors
 from aghe.recommend.interactions import BASKETS_FROM, REPEATING, Interactions
@@ -30,9 +30,9 @@ from aghe.recommend.recommender import Recommender, Reranking
 from aghe.recommend.scorers import Reranked, Scorer
 from aghe.recommend.shortlists import Shortlists, cold_shortlist
 from aghe.recommend.signals import VectorSignal
-from aghe.recommend.statistics import Membership, Statistics, count_statistics, what_sells
+from aghe.recommend.statistics import Membership, Statistics, count_statistics, trending_shares
 from aghe.recommend.target import Target, memberships_of
-from aghe.recommend.users import Offer
+from aghe.recommend.users import SeenPolicy
 from aghe.recommend.validation import period_of
 from aghe.recommend.vectors import Vectors
 from aghe.search.index import Index
@@ -42,7 +42,7 @@ HISTORIES = Stage("histories")
 CONTENT = Stage("alike-items")
 STATISTICS = Stage("link-statistics")
 RANKERS = Stage("rankers")
-TASTES = Stage("content-tastes")
+CONTENT_MODEL = Stage("content-model")
 COLD_RANKER = Stage("cold-ranker")
 RECALL_QUERIES = 256
 
@@ -82,11 +82,11 @@ class RecommenderParts:
         return float(self._histories.info["repeat_share"])
 
     @property
-    def offered(self) -> Offer:
+    def seen_policy(self) -> SeenPolicy:
         """What `recommend.repeats` comes to on these links."""
         stated = self.source.recipe.recommend.repeats
         repeats = self.repeat_share >= REPEATING if stated == "auto" else stated
-        return Offer.LIKED if repeats else Offer.NEW
+        return SeenPolicy.ALLOW_LIKED if repeats else SeenPolicy.EXCLUDE
 
     def key(self) -> list[Any]:
         """All that the lists depend on, apart from the rules."""
@@ -100,7 +100,7 @@ class RecommenderParts:
         towers = self._towers(TOWERS)
         vectors = Vectors(self._index(), towers, self.data.features_of(self.target.users))
         fills_baskets = self._histories.info["basket_size"] >= BASKETS_FROM
-        return Recommender(Interactions.restored(section(state, "links")), vectors, state["selling"], fills_baskets)
+        return Recommender(Interactions.restored(section(state, "links")), vectors, state["trending"], fills_baskets)
 
     @cached_property
     def recommender(self) -> Recommender:
@@ -112,7 +112,7 @@ class RecommenderParts:
         vectors = plain.vectors
         signal = VectorSignal(vectors.items, vectors.temperature)
         shortlists = Shortlists(self.statistics, self.content_tables, self._memberships, signal, vectors.index)
-        return replace(plain, reranking=Reranking(shortlists, rankers, self._cold_scorer(plain.selling == 0)))
+        return replace(plain, reranking=Reranking(shortlists, rankers, self._cold_scorer(plain.trending == 0)))
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -141,8 +141,8 @@ class RecommenderParts:
     def _histories(self) -> Result:
         def compute(folder: Path) -> dict[str, Any]:
             interactions = self.data.interactions
-            selling = what_sells(interactions, period_of(interactions))
-            save_state(named("links", interactions.state()) | {"selling": selling}, folder / "state")
+            trending = trending_shares(interactions, period_of(interactions))
+            save_state(named("links", interactions.state()) | {"trending": trending}, folder / "state")
             return {"repeat_share": interactions.repeat_share(), "basket_size": interactions.basket_size()}
 
         return self.source.cached(HISTORIES, [self.embedding.result.key], compute)
@@ -182,21 +182,23 @@ class RecommenderParts:
         if not is_cold.any():
             return None
         source = self.source
-        state = load_state(source.cached(TASTES, [self.embedding.result.key], _saving(self._tastes)).folder / "state")
+        state = load_state(
+            source.cached(CONTENT_MODEL, [self.embedding.result.key], _saving(self._content_model)).folder / "state"
+        )
         if not state:
             return None
         fitted = source.fitted(COLD_RANKER, self.embedding, [self._rankers.key], _saving(self._fit_cold_ranker))
-        shortlist = cold_shortlist(ContentTastes.restored(state), self.content_tables, is_cold, source.recipe.seed)
+        shortlist = cold_shortlist(ContentModel.restored(state), self.content_tables, is_cold, source.recipe.seed)
         return Reranked(shortlist, [Ranker.restored(load_state(fitted.folder / "state"))])
 
     @cached_property
     def _bases(self) -> dict[str, np.ndarray]:
         return content_bases(self.data.inputs, self.source.recipe.seed)
 
-    def _tastes(self) -> State:
+    def _content_model(self) -> State:
         if not self._bases and not self.content_tables:
             return {}
-        return ContentTastes.of(self._bases, self.content_tables, self.data.interactions.histories).state()
+        return ContentModel.of(self._bases, self.content_tables, self.data.interactions.histories).state()
 
     def _fit_cold_ranker(self) -> State:
         histories, rate = self.data.interactions.histories, self._rankers.info["cold_rate"]
@@ -216,7 +218,7 @@ class RecommenderParts:
         )
 
 
-_STAGES = (HISTORIES, CONTENT, STATISTICS, RANKERS, TASTES, COLD_RANKER)
+_STAGES = (HISTORIES, CONTENT, STATISTICS, RANKERS, CONTENT_MODEL, COLD_RANKER)
 
 
 def _saving(make: Callable[[], State]) -> Callable[[Path], dict[str, Any]]:

@@ -45,32 +45,40 @@ def _nearby(
     """Weighted counts of links near each other, as a cosine. A link counts by its history's length ** -damping."""
     from aghe.recommend.kernels import best_nearby
 
-    baskets, users = histories.baskets, histories.users
-    links = np.arange(len(users))
-    # Where the reach ends inside a basket, chance must decide which part is near, and never the order of rows.
-    order = np.argsort(baskets + np.random.default_rng(seed).random(len(links)), kind="stable")
-    items = histories.items[order]
-    weights = (np.minimum(histories.weights[order], 1) * histories.sizes[users] ** -float(damping)).astype(np.float32)
-    firsts = np.maximum(histories.starts[users], links - REACH)
-    ends = np.minimum(histories.starts[users + 1], links + REACH + 1)
-    if len(gap_weights) > 1:
-        firsts = np.maximum(firsts, baskets.searchsorted(baskets - len(gap_weights) // 2, "right"))
-        ends = np.minimum(ends, baskets.searchsorted(baskets + len(gap_weights) // 2))
-
     count = histories.item_count
+    # Where the reach ends inside a basket, chance must decide which part is near, and never the order of rows.
+    order = np.argsort(histories.baskets + np.random.default_rng(seed).random(len(histories.items)), kind="stable")
+    items = histories.items[order]
+    by_length = np.maximum(histories.sizes, 1).astype(np.float32) ** -damping
+    weights = np.minimum(histories.weights[order], 1) * by_length[histories.users]
+    del order
+    by_user = (*_windows(histories, len(gap_weights) // 2), items, histories.baskets.astype(np.int32), weights)
+    links = np.arange(len(items), dtype=np.int32)
     by_item = sparse.csr_array((np.ones(len(links), bool), (items, links)), shape=(count, len(links)))
     typical = weights.mean() if len(weights) else 1
     scale = ((np.bincount(items, weights, count) + SHRINKAGE * typical) ** -0.5).astype(np.float32)
 
     def best(first: int) -> tuple[np.ndarray, np.ndarray]:
         own = np.arange(first, min(first + ITEMS_AT_ONCE, count))
-        by_user = (firsts, ends, items, baskets, weights)
-        columns, values = best_nearby(
-            (own, *parts_of(by_item)[:2]), by_user, gap_weights.astype(np.float32), scale, NEIGHBOURS
-        )
+        own_links = (own, by_item.indptr, by_item.indices)
+        columns, values = best_nearby(own_links, by_user, gap_weights.astype(np.float32), scale, NEIGHBOURS)
         return columns, values * scale[own, None]
 
     return table_of(runtime.map(best, range(0, count, ITEMS_AT_ONCE)), count)
+
+
+def _windows(histories: Histories, basket_reach: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each (links,): the first link near a link, and the one after the last. A `basket_reach` of 0 sets no limit."""
+    links = np.arange(len(histories.items), dtype=np.int32)
+    starts = histories.starts.astype(np.int32)
+    firsts = np.maximum(starts[histories.users], links - REACH)
+    ends = np.minimum(starts[histories.users + 1], links + REACH + 1)
+    if basket_reach:
+        baskets = histories.baskets
+        basket_starts = starts_of(np.bincount(baskets)).astype(np.int32)
+        firsts = np.maximum(firsts, basket_starts.take(baskets - basket_reach + 1, mode="clip"))
+        ends = np.minimum(ends, basket_starts.take(baskets + basket_reach, mode="clip"))
+    return firsts, ends
 
 
 def pruned_product(
@@ -80,8 +88,15 @@ def pruned_product(
     from aghe.recommend.kernels import best_of_product
 
     rows = left.shape[0]
-    barred = (np.arange(rows + 1) * (not own_too), np.arange(rows, dtype=np.int32))
-    best = best_of_product(parts_of(left), parts_of(right), barred, np.ones(right.shape[1], bool), count)
+    excluded = (np.arange(rows + 1) * (not own_too), np.arange(rows, dtype=np.int32))
+    starts, columns, values = parts_of(compact(left))
+    best = best_of_product(
+        (starts.astype(np.int64), columns, values),
+        parts_of(compact(right)),
+        excluded,
+        np.ones(right.shape[1], bool),
+        count,
+    )
     return table_of([best], right.shape[1])
 
 
@@ -90,17 +105,18 @@ def table_of(pieces: Iterable[tuple[np.ndarray, np.ndarray]], width: int) -> spa
     tables = []
     for columns, values in pieces:
         kept = values != 0
-        # With 64-bit starts SciPy would widen the columns too, and `parts_of` would copy them for every request.
         starts = starts_of(kept.sum(axis=1)).astype(np.int32)
         cells = (values[kept].astype(np.float32), columns[kept].astype(np.int32), starts)
         tables.append(sparse.csr_array(cells, shape=(len(columns), width)))
     return sparse.vstack(tables, format="csr")
 
 
-def parts_of(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """As the kernels take it. The types are always the same, so that each kernel is compiled once."""
-    return (
-        matrix.indptr.astype(np.int32, copy=False),
-        matrix.indices.astype(np.int32, copy=False),
-        matrix.data.astype(np.float32, copy=False),
-    )
+def compact(table: sparse.csr_array) -> sparse.csr_array:
+    """With the number types that the kernels take, so that each is compiled once and no request converts a table."""
+    starts, columns = (part.astype(np.int32, copy=False) for part in (table.indptr, table.indices))
+    return sparse.csr_array((table.data.astype(np.float32, copy=False), columns, starts), shape=table.shape)
+
+
+def parts_of(table: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As the kernels take it."""
+    return table.indptr, table.indices, table.data

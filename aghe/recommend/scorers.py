@@ -29,12 +29,12 @@ class DotProduct:
 
 
 @dataclass(frozen=True)
-class WhatSells:
+class Trending:
     """For users of whom nothing is known. A score is the item's share of recent links."""
 
     def score(self, query: Query) -> Ranking:
         items = best_sellers(query, query.width)
-        return Ranking(items, query.shelf.selling[items])
+        return Ranking(items, query.pool.trending[items])
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from aghe.recommend.interactions import on_one_clock
 from aghe.recommend.loading import RecommenderParts
 from aghe.recommend.reasons import POPULAR, Explainer
 from aghe.recommend.recommender import Lists, Recommender
-from aghe.recommend.users import Offer, Users
+from aghe.recommend.users import SeenPolicy, Users
 from aghe.search.catalogue import Catalogue, RuleOptions
 from aghe.search.lookup import Lookup
 from aghe.search.ranking import ranked
@@ -62,9 +62,9 @@ class RecommendationService:
         self._runtime = source.runtime
         self._lookup = Lookup(source.graph)
         self._catalogue = Catalogue(source.graph, source.recipe, self._target.items, self._lookup)
-        self._offered = self.parts.offered
+        self._seen_policy = self.parts.seen_policy
         if source.recipe.recommend.repeats == "auto" and self.recommender.interactions.links.times is not None:
-            verdict = "may be recommended" if self._offered is Offer.LIKED else "is left out"
+            verdict = "may be recommended" if self._seen_policy is SeenPolicy.ALLOW_LIKED else "is left out"
             found = f"{self.parts.repeat_share:.0%} of later {self._target.main} links are repeats"
             log.info("%s, so what a %s already has %s (recommend.repeats).", found, self._target.users, verdict)
 
@@ -98,7 +98,7 @@ class RecommendationService:
         items = self._lookup.rows(self._target.items, item_ids.to_pylist())[positions_in(item_ids, targets)]
         is_known = items >= 0
         users = positions_in(names, sources)[is_known]
-        shape = (len(names), len(self.recommender.selling))
+        shape = (len(names), len(self.recommender.trending))
         histories = Histories.from_links(
             users, items[is_known], shape, times=None if times is None else times[is_known]
         )
@@ -134,11 +134,11 @@ class RecommendationService:
         rows = self._lookup.known_rows(self._target.items, ids, "the history").tolist()
         items = np.array(list(dict.fromkeys(rows[::-1]))[::-1] * users, np.int32)
         starts = np.arange(users + 1) * (len(items) // users)
-        return Histories(starts, items, np.ones(len(items), np.float32), None, len(self.recommender.selling))
+        return Histories(starts, items, np.ones(len(items), np.float32), None, len(self.recommender.trending))
 
     def _tables(self, names: pa.Array, users_at: "_UsersAt", request: Request) -> Iterator[pa.Table]:
-        offered = Offer.SEEN if request.allow_seen else self._offered
-        job = _Recommending(self.recommender, users_at, request.k, self._catalogue.rules(request.rules), offered)
+        seen_policy = SeenPolicy.ALLOW_ALL if request.allow_seen else self._seen_policy
+        job = _Recommending(self.recommender, users_at, request.k, self._catalogue.rules(request.rules), seen_policy)
         size = max(1, CANDIDATES_AT_ONCE // max(request.k, 100))
         if self.recommender.reranking is None and request.k <= 100:
             size = PLAIN_USERS_AT_ONCE
@@ -202,11 +202,11 @@ class _Recommending(Worker[tuple[Lists, Histories]]):
     users_at: _UsersAt
     k: int
     rules: Rules
-    offered: Offer
+    seen_policy: SeenPolicy
 
     def on(self, runtime: Runtime) -> "_Recommending":
         return self
 
     def run(self, prepared: np.ndarray) -> tuple[Lists, Histories]:
         users = self.users_at(self.recommender, prepared)
-        return self.recommender.recommend(users, self.k, self.rules, self.offered), users.histories
+        return self.recommender.recommend(users, self.k, self.rules, self.seen_policy), users.histories

@@ -17,7 +17,7 @@ from aghe.recommend.candidates import (
     SegmentFavourites,
     Source,
 )
-from aghe.recommend.cold import ContentTastes
+from aghe.recommend.cold import ContentModel
 from aghe.recommend.scorers import Shortlist
 from aghe.recommend.signals import (
     HistorySignal,
@@ -90,32 +90,32 @@ class Shortlists:
 
 
 def cold_shortlist(
-    tastes: ContentTastes, tables: Mapping[str, sparse.csr_array], is_cold: np.ndarray, seed: int
+    model: ContentModel, tables: Mapping[str, sparse.csr_array], is_cold: np.ndarray, seed: int
 ) -> Shortlist:
     """For the items that `is_cold` (items,) marks. `tables` are those of the content."""
     rows = np.flatnonzero(is_cold)
-    index = build_index(tastes.item_vectors(rows), seed)
+    index = build_index(model.item_vectors(rows), seed)
     sources: list[Source] = [
-        _NearestInContent(tastes, rows, index),
+        _NearestInContent(model, rows, index),
         *(ItemNeighbours(table, "all", 15) for table in tables.values()),
     ]
-    return Shortlist(sources, [tastes, TableSignal(tables, ("all", "weighted", "lately"))])
+    return Shortlist(sources, [model, TableSignal(tables, ("all", "weighted", "lately"))])
 
 
 @dataclass(frozen=True)
 class _NearestInContent:
-    tastes: ContentTastes
+    model: ContentModel
     rows: np.ndarray
     index: Index
 
     def candidates(self, query: Query) -> np.ndarray:
-        allowed = None if query.shelf.size == len(self.rows) else query.shelf.allowed[self.rows]
+        allowed = None if query.pool.size == len(self.rows) else query.pool.allowed[self.rows]
         # A user can have passed over an item that nobody liked, but seldom many.
-        is_cold = query.shelf.allowed[query.barred.items]
-        spare = np.bincount(query.barred.users[is_cold]).max(initial=0)
-        found = self.index.search(self.tastes.user_vectors(query.users), query.count(USUAL_WIDTH + spare), allowed)[0]
+        is_cold = query.pool.allowed[query.excluded.items]
+        spare = np.bincount(query.excluded.users[is_cold]).max(initial=0)
+        found = self.index.search(self.model.user_vectors(query.users), query.count(USUAL_WIDTH + spare), allowed)[0]
         items = np.where(found >= 0, self.rows[found], -1)
-        return np.where(query.barred.find(items) >= 0, -1, items)
+        return np.where(query.excluded.find(items) >= 0, -1, items)
 
 
 def prior_weights(kind: str, names: Sequence[str]) -> dict[str, float]:

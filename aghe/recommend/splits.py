@@ -113,13 +113,13 @@ class LinkSplit:
         else:
             keys = pair_keys(edges.source, np.unique(edges.time, return_inverse=True)[1])
         units, of_edge = np.unique(keys, return_inverse=True)
-        lots = np.random.default_rng(self.seed).permutation(len(units))
+        draws = np.random.default_rng(self.seed).permutation(len(units))
         if not self.at_least_one:
-            return (lots < round(self.share * len(units)))[of_edge]
+            return (draws < round(self.share * len(units)))[of_edge]
         users = units >> 32
         counts = np.bincount(users)[users]
         places = np.empty(len(units), np.int64)
-        places[np.lexsort([lots, users])] = np.arange(len(units)) - users.searchsorted(users)
+        places[np.lexsort([draws, users])] = np.arange(len(units)) - users.searchsorted(users)
         return (places < np.maximum(np.round(self.share * counts), 1).clip(max=counts - 1))[of_edge]
 
     def _cold_items(self, items: Nodes) -> np.ndarray:

@@ -13,7 +13,7 @@ from aghe.graph.histories import Histories
 from aghe.io.state import State
 from aghe.recommend.ease import Ease
 from aghe.recommend.interactions import BASKETS_FROM, Interactions
-from aghe.recommend.neighbours import NEIGHBOURS, next_items, pruned_product, shared_baskets, shared_users
+from aghe.recommend.neighbours import NEIGHBOURS, compact, next_items, pruned_product, shared_baskets, shared_users
 from aghe.recommend.users import Pairs
 
 TREND_HALF_LIVES = {"hot": 0.15, "trending": 0.5, "in season": 2}  # In periods.
@@ -110,7 +110,7 @@ def count_statistics(
     )
 
 
-def what_sells(interactions: Interactions, period: float) -> np.ndarray:
+def trending_shares(interactions: Interactions, period: float) -> np.ndarray:
     """(items,) Each item's share of the users who like something now; or ever did, where there are no dates."""
     histories = interactions.histories
     pairs = Pairs.of(histories)
@@ -125,7 +125,7 @@ def what_sells(interactions: Interactions, period: float) -> np.ndarray:
 
 def scaled(table: sparse.csr_array) -> sparse.csr_array:
     """With entries of about 1, so that the ranker's weights mean the same on any data."""
-    return (table / np.abs(table.data).mean()).astype(np.float32) if table.nnz else table
+    return compact(table / np.abs(table.data).mean() if table.nnz else table)
 
 
 def _lasting_columns(interactions: Interactions, pairs: Pairs) -> dict[str, np.ndarray]:
@@ -191,5 +191,5 @@ def _ease_table(matrix: sparse.csr_array) -> sparse.csr_array:
 
 def _favourites(members: Membership, matrix: sparse.csr_array) -> sparse.csr_array:
     if members.of_users:
-        return matrix
+        return compact(matrix)
     return scaled(pruned_product(row_normalised(members.matrix.T.tocsr()), matrix, NEIGHBOURS))

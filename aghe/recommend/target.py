@@ -169,10 +169,10 @@ def retrieval_blocks(source: EmbeddedGraph, target: Target) -> list[FeatureBlock
     ]
 
 
-def lots_of(nodes: Nodes, seed: int) -> np.ndarray:
+def id_hashes(nodes: Nodes, seed: int) -> np.ndarray:
     """(nodes,) uint64: a random number for each node, which depends only on its id and the seed."""
-    lots = np.array([zlib.crc32(text.encode()) for text in nodes.ids.to_pylist()], np.uint64) + np.uint64(seed << 32)
+    hashes = np.array([zlib.crc32(text.encode()) for text in nodes.ids.to_pylist()], np.uint64) + np.uint64(seed << 32)
     # SplitMix64's finaliser.
-    lots = (lots ^ lots >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    lots = (lots ^ lots >> 27) * np.uint64(0x94D049BB133111EB)
-    return lots ^ lots >> 31
+    hashes = (hashes ^ hashes >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    hashes = (hashes ^ hashes >> 27) * np.uint64(0x94D049BB133111EB)
+    return hashes ^ hashes >> 31

@@ -10,8 +10,8 @@ from scipy import sparse
 from aghe.compute.runtime import Runtime
 from aghe.compute.worker import spans
 from aghe.graph.histories import Histories
-from aghe.recommend.candidates import Query, Shelf
-from aghe.recommend.cold import ContentTastes
+from aghe.recommend.candidates import ItemPool, Query
+from aghe.recommend.cold import ContentModel
 from aghe.recommend.examples import ABSENT, Collector, Examples, examples_of
 from aghe.recommend.interactions import BASKETS_FROM, REPEATING, Interactions
 from aghe.recommend.learning import fit_ranker
@@ -19,8 +19,8 @@ from aghe.recommend.ranker import Ranker
 from aghe.recommend.scorers import Shortlist
 from aghe.recommend.shortlists import ANY, BASKET, COLD, NEW, NEWCOMER, Shortlists, cold_shortlist, prior_weights
 from aghe.recommend.signals import VectorSignal
-from aghe.recommend.statistics import Membership, Statistics, what_sells
-from aghe.recommend.users import Offer, Pairs, Users
+from aghe.recommend.statistics import Membership, Statistics, trending_shares
+from aghe.recommend.users import Pairs, SeenPolicy, Users
 from aghe.recommend.validation import Fold, Validation
 from aghe.recommend.vectors import Vectors
 
@@ -66,8 +66,8 @@ def fit_rankers(
     for fold in folds:
         statistics = count(fold.known)
         shortlists = Shortlists(statistics, content_tables, memberships, signal, vectors.index)
-        shelf = Shelf(statistics.linked, what_sells(fold.known, statistics.period))
-        lists = _Lists(fold, vectors, shortlists, shelf, seed)
+        pool = ItemPool(statistics.linked, trending_shares(fold.known, statistics.period))
+        lists = _Lists(fold, vectors, shortlists, pool, seed)
         for kind, collector in collectors.items():
             is_asked = fold.answers.sizes > 0
             if kind in (NEW, ANY):
@@ -127,19 +127,21 @@ def fit_cold_ranker(
         ]
         if not len(asked):
             continue
-        shortlist = cold_shortlist(ContentTastes.of(bases, content_tables, known), content_tables, is_hidden, seed)
-        shelf = Shelf(is_hidden, np.zeros(len(is_hidden)))
-        _collect(collector, partial(_cold_lists, shortlist, shelf, known, answers), asked, runtime)
+        shortlist = cold_shortlist(ContentModel.of(bases, content_tables, known), content_tables, is_hidden, seed)
+        pool = ItemPool(is_hidden, np.zeros(len(is_hidden)))
+        _collect(collector, partial(_cold_lists, shortlist, pool, known, answers), asked, runtime)
         taken += answers.take(asked).matrix().nnz
-        offered += len(asked) * shelf.size
+        offered += len(asked) * pool.size
     examples = collector.examples()
     ranker = fit_ranker(examples, prior_weights(COLD, examples.names), seed, cautious=True)
     return ranker.shifted(np.log(rate * offered / taken)) if len(examples) else ranker
 
 
-def _cold_lists(shortlist: Shortlist, shelf: Shelf, known: Histories, answers: Histories, rows: np.ndarray) -> Examples:
+def _cold_lists(
+    shortlist: Shortlist, pool: ItemPool, known: Histories, answers: Histories, rows: np.ndarray
+) -> Examples:
     users = Users(Interactions.of_liked(known.take(rows)), rows, np.zeros((len(rows), 0)), 0.0)
-    return examples_of(shortlist, Query(users, users.pairs, shelf), answers.take(rows))
+    return examples_of(shortlist, Query(users, users.pairs, pool), answers.take(rows))
 
 
 def _collect(collector: Collector, draw: Callable[[np.ndarray], Examples], users: np.ndarray, runtime: Runtime) -> None:
@@ -155,7 +157,7 @@ class _Lists:
     fold: Fold
     vectors: Vectors
     shortlists: Shortlists
-    shelf: Shelf
+    pool: ItemPool
     seed: int
 
     def draw(self, kind: str, rows: np.ndarray) -> Examples:
@@ -165,16 +167,16 @@ class _Lists:
         if kind == NEWCOMER:
             users = self.vectors.users(known.where(np.zeros(len(known.liked), bool)), rows, now)
             # Their segments' favourites include what these users had, so that must stay out of their lists.
-            barred = Pairs.of(known.links)
+            excluded = Pairs.of(known.links)
         elif kind == BASKET:
-            users, answers = self._shopping(known, answers, rows)
-            barred = users.barred(Offer.LIKED if own_too else Offer.NEW)
+            users, answers = self._with_open_baskets(known, answers, rows)
+            excluded = users.excluded(SeenPolicy.ALLOW_LIKED if own_too else SeenPolicy.EXCLUDE)
         else:
             users = self.vectors.users(known, rows, now)
-            barred = users.barred(Offer.LIKED if own_too else Offer.NEW)
-        return examples_of(self.shortlists.of(kind, own_too), Query(users, barred, self.shelf), answers)
+            excluded = users.excluded(SeenPolicy.ALLOW_LIKED if own_too else SeenPolicy.EXCLUDE)
+        return examples_of(self.shortlists.of(kind, own_too), Query(users, excluded, self.pool), answers)
 
-    def _shopping(self, known: Interactions, answers: Histories, rows: np.ndarray) -> tuple[Users, Histories]:
+    def _with_open_baskets(self, known: Interactions, answers: Histories, rows: np.ndarray) -> tuple[Users, Histories]:
         """Users who have begun their last basket, half of them as visitors; and the rest of that basket."""
         rng = np.random.default_rng([self.seed, rows[0]])
         last = answers.where(answers.basket_ages == 0)
@@ -184,7 +186,7 @@ class _Lists:
         is_visitor = rng.random(len(known)) < 0.5
         now = self.fold.known.latest
         begun = known.where(~is_visitor[known.links.users]).followed_by(last.where(is_begun), now, in_order=False)
-        return self.vectors.users(begun, np.where(is_visitor, -1, rows), now, shopping=True), last.where(~is_begun)
+        return self.vectors.users(begun, np.where(is_visitor, -1, rows), now, open_basket=True), last.where(~is_begun)
 
 
 def _beats_best_sellers(examples: Examples, prior: Mapping[str, float], seed: int) -> bool:
@@ -192,11 +194,11 @@ def _beats_best_sellers(examples: Examples, prior: Mapping[str, float], seed: in
     if len(examples) < 10:
         return False
     gains = []
-    selling = examples.names.index("trending" if "trending" in examples.names else "popular")
+    trending = examples.names.index("trending" if "trending" in examples.names else "popular")
     for half in (0, 1):
         ranker = fit_ranker(examples.take(slice(half, None, 2)), prior, seed)
         other = examples.take(slice(1 - half, None, 2))
-        plain = np.where(other.present, other.features[..., selling], ABSENT)
+        plain = np.where(other.present, other.features[..., trending], ABSENT)
         gains.append(other.discounted_gains(other.scores(ranker)) - other.discounted_gains(plain))
     gain = np.concatenate(gains)
     return bool(gain.mean() > SIGNIFICANT * gain.std() / np.sqrt(len(gain)))

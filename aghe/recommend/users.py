@@ -1,7 +1,7 @@
 """A batch of users to recommend to, and the views of their histories that signals and candidate sources share."""
 
 from dataclasses import dataclass, replace
-from enum import Enum
+from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +13,12 @@ from aghe.recommend.interactions import Interactions, basket_counts, pair_keys
 HALF_LIVES = {"last": 0.5, "recent": 3, "lately": 20}  # In baskets, counted back from a user's latest.
 
 
-class Offer(Enum):
+class SeenPolicy(Enum):
     """Which items of a user's own history may be recommended."""
 
-    NEW = "none"
-    LIKED = "those that were liked"
-    SEEN = "all"
+    EXCLUDE = auto()
+    ALLOW_LIKED = auto()
+    ALLOW_ALL = auto()
 
 
 @dataclass(frozen=True)
@@ -80,14 +80,14 @@ class Users:
         rows: (users,) Each one's row in the graph, or -1 for a visitor.
         vectors: (users, width), to be multiplied with the items' vectors.
         now: The present, where times are dates.
-        shopping: Whether the links after `now` are a basket that is being filled.
+        open_basket: Whether the links after `now` are a basket that is being filled.
     """
 
     interactions: Interactions
     rows: np.ndarray
     vectors: np.ndarray
     now: float
-    shopping: bool = False
+    open_basket: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -105,23 +105,23 @@ class Users:
     def pairs(self) -> Pairs:
         return Pairs.of(self.histories)
 
-    def barred(self, offered: Offer) -> Pairs:
+    def excluded(self, seen_policy: SeenPolicy) -> Pairs:
         """What each must not be offered."""
         interactions = self.interactions
         links = interactions.links
-        if offered is Offer.NEW and interactions.liked.all() and not interactions.within_one_type:
+        if seen_policy is SeenPolicy.EXCLUDE and interactions.liked.all() and not interactions.within_one_type:
             return self.pairs
         keys = pair_keys(links.users, links.items)
-        if offered is Offer.SEEN:
+        if seen_policy is SeenPolicy.ALLOW_ALL:
             keys = keys[:0]
-        elif offered is Offer.LIKED:
+        elif seen_policy is SeenPolicy.ALLOW_LIKED:
             # An item that was liked on another occasion was not turned down.
-            is_barred = ~interactions.liked
-            if is_barred.any():
-                is_barred &= ~np.isin(keys, self.pairs.keys)
-            if self.shopping and links.times is not None:
-                is_barred |= links.times > self.now
-            keys = keys[is_barred]
+            is_excluded = ~interactions.liked
+            if is_excluded.any():
+                is_excluded &= ~np.isin(keys, self.pairs.keys)
+            if self.open_basket and links.times is not None:
+                is_excluded |= links.times > self.now
+            keys = keys[is_excluded]
         if interactions.within_one_type:
             known = np.flatnonzero(self.rows >= 0)
             keys = np.concatenate([keys, pair_keys(known, self.rows[known])])

@@ -48,20 +48,20 @@ class Validation:
             yield Fold(interactions.where(self.folds < fold), answers)
 
 
-def plan(interactions: Interactions, user_lots: np.ndarray, item_lots: np.ndarray) -> Validation:
+def plan(interactions: Interactions, user_hashes: np.ndarray, item_hashes: np.ndarray) -> Validation:
     """Keep back the last days where dates leave enough users, or else each user's last baskets, or else random links.
 
     As a log grows, a link that was once trained on is not kept back later. So a ranker can be fitted after an update.
 
     Args:
         interactions: The links.
-        user_lots: (users,) uint64, random numbers that stay with each user.
-        item_lots: (items,) The same for the items.
+        user_hashes: (users,) uint64, random numbers that stay with each user.
+        item_hashes: (items,) The same for the items.
     """
     links = interactions.links
     main = links.where(interactions.main & interactions.liked)
     if not has_order(main):
-        return Validation(interactions, _random_pairs(interactions, user_lots, item_lots))
+        return Validation(interactions, _random_pairs(interactions, user_hashes, item_hashes))
     assert links.times is not None
     if interactions.dated and date_suits(main, MAX_SHARE):
         folds = _dates(main).searchsorted(links.times, "right")
@@ -130,11 +130,11 @@ def _basket_cuts(main: Histories) -> list[np.ndarray]:
     return [basket_times(main, np.ceil(depths * left / folds).astype(np.int64)) for left in range(folds, 0, -1)]
 
 
-def _random_pairs(interactions: Interactions, user_lots: np.ndarray, item_lots: np.ndarray) -> np.ndarray:
+def _random_pairs(interactions: Interactions, user_hashes: np.ndarray, item_hashes: np.ndarray) -> np.ndarray:
     links = interactions.links
     count = len(links.items)
     share = MAX_SHARE if count < FEW_LINKS else min(MAX_SHARE / 2, 10 * ENOUGH_LISTS / count)
-    draws = (user_lots[links.users] | 1) * (item_lots[links.items] | 1) / 2.0**64
+    draws = (user_hashes[links.users] | 1) * (item_hashes[links.items] | 1) / 2.0**64
     return (draws < share).astype(np.int8)
 
 

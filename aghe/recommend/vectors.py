@@ -37,10 +37,10 @@ class Vectors:
         """A dot product divided by it is a logit."""
         return float(self.towers["temperature"])
 
-    def users(self, interactions: Interactions, rows: np.ndarray, now: float, shopping: bool = False) -> Users:
+    def users(self, interactions: Interactions, rows: np.ndarray, now: float, open_basket: bool = False) -> Users:
         """Give vectors to some users. The arguments are those of `Users`."""
         vectors = vectors_of_users(self.towers, self.items, interactions.histories, self.user_features, rows)
-        return Users(interactions, rows, vectors, now, shopping)
+        return Users(interactions, rows, vectors, now, open_basket)
 
 
 def vectors_of_users(

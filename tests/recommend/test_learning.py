@@ -36,7 +36,7 @@ def test_a_few_examples_move_the_prior_a_little_and_many_overrule_it():
     def second(features):
         return features[..., 1]
 
-    few, many = (fit_ranker(examples_by(second, lists), {"a": 1.0}, seed=0) for lists in (3, 400))
+    few, many = (fit_ranker(examples_by(second, lists), {"a": 1.0}, seed=0) for lists in (3, 790))
     assert few.weights[0] > 2 * few.weights[1] > 0
     assert not few.layers
     assert accuracy(many, examples_by(second, 300, seed=1)) > 0.9

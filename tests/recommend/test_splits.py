@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from aghe import AgheError
 from aghe.graph.graph import Graph
 from aghe.recommend.splits import LinkSplit, default_kind, liked_pairs
-from aghe.recommend.target import Target, interactions_of, lots_of
+from aghe.recommend.target import Target, id_hashes, interactions_of
 from aghe.recommend.validation import plan
 
 TARGET = Target({"r": 1.0}, "u", "i")
@@ -118,7 +118,7 @@ def test_validation_folds_follow_what_was_known_and_keep_baskets_whole(dated):
     users, items, days = np.random.default_rng(0).integers([100, 500, 30], size=(4000, 3)).T
     graph = log_of(users, items, days + EPOCH * dated, (100, 500))
     interactions = interactions_of(graph, TARGET)
-    folds = list(plan(interactions, *(lots_of(nodes, 0) for nodes in graph.nodes.values())))
+    folds = list(plan(interactions, *(id_hashes(nodes, 0) for nodes in graph.nodes.values())))
     assert interactions.dated == dated
     assert len(folds) > 1
     for fold in folds:
@@ -132,7 +132,9 @@ def test_a_link_that_was_trained_on_is_not_kept_back_when_the_log_grows():
 
     def kept_back(links):
         graph = graph_of({"u": 60, "i": 60}, r=("u", "i", links))
-        held = plan(interactions_of(graph, TARGET), *(lots_of(nodes, 0) for nodes in graph.nodes.values())).kept_back()
+        held = plan(
+            interactions_of(graph, TARGET), *(id_hashes(nodes, 0) for nodes in graph.nodes.values())
+        ).kept_back()
         return set(zip(held.users.tolist(), held.items.tolist(), strict=True))
 
     before = kept_back(pairs[:1500])

@@ -11,7 +11,7 @@ from aghe.recommend.ease import Ease
 from aghe.recommend.interactions import DAY, Interactions
 from aghe.recommend.kernels import sums_at
 from aghe.recommend.neighbours import next_items, parts_of, pruned_product, shared_baskets, shared_users
-from aghe.recommend.statistics import what_sells
+from aghe.recommend.statistics import trending_shares
 from aghe.recommend.target import Target, interactions_of
 
 ONE_THREAD = Runtime(threads=1)
@@ -84,9 +84,9 @@ def test_a_line_entered_twice_is_not_a_repeat():
     assert Interactions.of_liked(again, dated=True).repeat_share() == 0.5
 
 
-def test_what_sells_now_is_not_what_sold_most():
+def test_trending_shares_now_is_not_what_sold_most():
     interactions = Interactions.of_liked(
         histories_of([(0, 10)], [(0, 20)], [(0, 30), (1, 990)], [(1, 1000)]), dated=True
     )
-    assert what_sells(interactions, period=0).argmax() == 0
-    assert what_sells(interactions, period=50).argmax() == 1
+    assert trending_shares(interactions, period=0).argmax() == 0
+    assert trending_shares(interactions, period=50).argmax() == 1
