@@ -70,7 +70,7 @@ def test_with_shuffled_labels_every_composition_scores_at_chance():
     embeddings = stored("embedding")
     rng, scores = np.random.default_rng(1), []
     for _ in range(4):
-        edit("catalogue/concerts.csv", lambda table: table.assign(style=rng.permutation(table["style"])))
+        edit("catalogue/concerts.csv", lambda table: table.assign(style=rng.permutation(table["style"].tolist())))
         project = Project.open()
         rows = project.evaluate(COMPOSITIONS, cv="1x5")["results"]
         scores.append([*(row["micro_f1"] for row in rows), project.predict()["labels"]["concert"]["agreement"]])

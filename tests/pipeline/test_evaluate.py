@@ -55,7 +55,7 @@ def test_ablation_shows_which_input_carries_the_label():
 
 def test_seeds_embed_again_on_the_same_folds(project):
     (row,) = cli_json("evaluate", "--composition", "metapath", "--seeds", "2", "--cv", "1x4")["results"]
-    assert len(list(Path("artifacts/demo").glob("*/metapath2vec-*"))) == 2
+    assert len(list(Path("artifacts/demo").glob("[!.]*/metapath2vec-*"))) == 2
     assert row["seeds"] == [0, 1] and row["micro_f1"] == pytest.approx(np.mean(row["seed_scores"]))
     assert row["seed_scores"][0] == project.evaluate("metapath", cv="1x4")["results"][0]["micro_f1"]
 
