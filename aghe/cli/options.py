@@ -121,12 +121,27 @@ class _PrintableFormatter(logging.Formatter):
         return printable_lines(super().format(record))
 
 
+class _Once(logging.Filter):
+    """Each stage of `run` looks at the tables again, and would say the same of them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        is_new = message not in self._said
+        self._said.add(message)
+        return is_new
+
+
 @contextmanager
 def reporting() -> Iterator[None]:
     """Notes go to stderr. A mistake ends in one message and exit status 2."""
     log = logging.getLogger("aghe")
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_PrintableFormatter())
+    handler.addFilter(_Once())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
