@@ -17,7 +17,7 @@ COMPOSITIONS = ["features", "agg", "metapath", "sehgnn", "full", "features+metap
 
 
 def stored(kind):
-    return {path.name for path in Path("artifacts/demo").glob(f"*/{kind}-*")}
+    return {path.name for path in Path("artifacts/demo").glob(f"[!.]*/{kind}-*")}
 
 
 def edit(path, change):

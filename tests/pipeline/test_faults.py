@@ -40,7 +40,7 @@ RUN = [
 
 
 def results(workspace):
-    return {path.parent.name: path.stat().st_mtime_ns for path in Path(workspace).glob("*/[!.]*/result.json")}
+    return {path.parent.name: path.stat().st_mtime_ns for path in Path(workspace).glob("[!.]*/[!.]*/result.json")}
 
 
 def exported(workspace):
@@ -154,7 +154,7 @@ def test_a_full_disk_is_reported_and_leaves_no_half_result(catalogue, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(MaskedMatrix, "save", no_room)
         assert "No space left" in cli("embed", status=2).stderr
-    assert not list(Path("artifacts/demo").glob("*/*partial"))
+    assert not list(Path("artifacts/demo").glob("[!.]*/*partial"))
     assert Project.open().embed()["concert"].any()
 
 

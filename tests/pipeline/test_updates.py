@@ -89,10 +89,10 @@ def test_clean_frees_old_results_and_update_still_works(tables):
     results = Path("artifacts/demo")
     cli("embed", "--seed", 5)
     cli("evaluate", "--cv", "1x3")
-    count, planned = len(list(results.glob("*/*"))), cli_json("clean", "--dry-run")
-    assert planned["bytes"] > 0 and len(list(results.glob("*/*"))) == count
+    count, planned = len(list(results.glob("[!.]*/*"))), cli_json("clean", "--dry-run")
+    assert planned["bytes"] > 0 and len(list(results.glob("[!.]*/*"))) == count
     assert cli_json("clean")["removed"] == planned["removed"]
-    assert len(list(results.glob("*/embedding-*"))) == len(list(results.glob("*/metapath2vec-*"))) == 1
+    assert len(list(results.glob("[!.]*/embedding-*"))) == len(list(results.glob("[!.]*/metapath2vec-*"))) == 1
     assert "Fitting" not in cli("evaluate", "--cv", "1x3").stderr
     tables[0].to_csv("concerts.csv", index=False)
     assert cli_json("update")["embeddings"][0]["drift"]["concert"]["new"] == 60

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from helpers import picture
 
-from aghe import Project, Runtime
+from aghe import AgheError, Project, Runtime
 from aghe.io.images.download import fetch_images
 from aghe.io.web import client
 from aghe.recipe.settings import ImageSourceSettings
@@ -118,9 +118,13 @@ def test_only_embed_asks_for_urls_and_ids_stay_text_in_them(server):
     Project.build(recipe, frames=frames, runtime=Runtime(offline=True)).run()
     Project.open().export()
     assert not server.requests
-    Project.open().embed()
-    Project.open().export(out="out")
+    with pytest.raises(AgheError, match=r"gained or lost n\.image.*--fresh"):
+        Project.open().embed()
     assert len(server.requests) == 4
+    Project.open().embed_each(fresh=True)
+    asked = len(server.requests)
+    Project.open().export(out="out")
+    assert len(server.requests) == asked
     assert pd.read_parquet("out/nodes/n.parquet").has_image.tolist() == [True, True, False, False]
 
 
