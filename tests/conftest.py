@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from aghe.demo import write_catalogue
+# Each parallel worker keeps to a core: OpenMP threads that share one wait for each other, many times slower than one.
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
 
 os.environ.setdefault("TRITON_INTERPRET", "1")  # Read when Triton is first imported.
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # As the command line sets it.
@@ -36,6 +39,8 @@ def real_data():
 @pytest.fixture
 def catalogue(tmp_path):
     """The recipe of a small synthetic catalogue."""
+    from aghe.demo import write_catalogue
+
     return write_catalogue(tmp_path / "catalogue", concerts=120)
 
 
