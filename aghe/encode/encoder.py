@@ -57,6 +57,10 @@ class Encoder(ABC, Generic[Settings, Inputs]):
     def transform(self, state: State, inputs: Inputs) -> np.ndarray:
         """(rows, width), from the `state` that `fit` returned. The rows may be others than it saw."""
 
+    def for_queries(self) -> Self:
+        """The encoder for what users search with, which it must not keep: a server would fill the disk with it."""
+        return self
+
     def as_fitted(self, state: State) -> Self:
         """The encoder whose `read` gives what `state` was fitted to, which matters once `read` has been changed."""
         return self

@@ -40,12 +40,14 @@ class PretrainedEncoder(Encoder[Settings, np.ndarray]):
 
     Attributes:
         version: What the backbone computes. See `backbone.VERSION`.
+        caches: Whether new vectors enter the user's cache.
     """
 
     backbone_class: ClassVar[type[Backbone]]
     cache_kind: ClassVar[str]
 
     version: int = VERSION
+    caches: bool = True
 
     @abstractmethod
     def deciding_settings(self) -> list[object]:
@@ -56,6 +58,9 @@ class PretrainedEncoder(Encoder[Settings, np.ndarray]):
         if version > VERSION:
             raise AgheError("These features were fitted by a newer aghe. Upgrade it, or run `aghe embed --fresh`.")
         return replace(self, version=version)
+
+    def for_queries(self) -> Self:
+        return replace(self, caches=False)
 
     def fit(self, inputs: np.ndarray) -> State:
         state = Autoencoder(self.settings, self.seed, self.runtime).fit(inputs)
@@ -99,7 +104,8 @@ class PretrainedEncoder(Encoder[Settings, np.ndarray]):
                     raise AgheError(f'The model gave NaN for some {unit}. Set precision = "float32" for it.')
                 entries = {next(digests): vector.tobytes() for vector in vectors.astype(STORED_TYPE)}
                 computed |= entries
-                writer.put(entries)
+                if self.caches:
+                    writer.put(entries)
                 bar.update(len(entries))
         return computed
 

@@ -40,7 +40,7 @@ class PictureSearch:
         self._features = MaskedMatrix.load(folder / "features")
         self._lengths = np.maximum(np.linalg.norm(self._features.values, axis=1), 1e-12)
         self._state = load_state(folder / "state")
-        self._encoder = source.encoder("image")
+        self._encoder = source.encoder("image").for_queries()
         self._nodes = source.graph.nodes[self.node_type]
         self._catalogue = Catalogue(source.graph, source.recipe, self.node_type)
         self._max_megabytes = source.recipe.image_sources.max_megabytes

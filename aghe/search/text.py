@@ -37,7 +37,7 @@ class TextSearch:
         check_choice("node type with text called", self.node_type, owners)
 
         self._source = source
-        self._encoder = source.encoder("text")
+        self._encoder = source.encoder("text").for_queries()
         self._catalogue = Catalogue(source.graph, source.recipe, self.node_type)
         self._passages = {block.name: source.features(block) for block in blocks if block.owner == self.node_type}
         self._states = {name: load_state(result.folder / "state") for name, result in self._passages.items()}

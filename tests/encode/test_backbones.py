@@ -12,6 +12,7 @@ from random_backbones import image_backbone, text_backbone
 
 from aghe import AgheError, Project
 from aghe.compute.linalg import unit_rows
+from aghe.compute.runtime import cache_folder
 from aghe.encode.hub import identify
 from aghe.encode.text import TextBackbone
 from aghe.recipe.settings import TextSettings
@@ -70,6 +71,15 @@ def test_another_revision_of_a_model_recomputes_only_its_features(model, catalog
     caplog.clear()
     Project.open().embed()
     assert [message for message in caplog.messages if message.startswith("Encoding")] == ["Encoding concert.text"]
+
+
+def test_a_query_is_not_kept_in_the_cache(model, catalogue):
+    project = Project.build(catalogue, settings=LIGHT | {"text.encoder": model})
+    project.embed("features")
+    (cache,) = cache_folder().glob("vectors/text-*")
+    before = cache.read_bytes()
+    assert len(project.search("a private wish")) == 10
+    assert cache.read_bytes() == before
 
 
 def test_a_batch_that_does_not_fit_is_halved(model, monkeypatch):
