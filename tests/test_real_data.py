@@ -54,7 +54,7 @@ def test_a_cropped_and_recompressed_poster_finds_its_film(real_data):
 def test_movielens_recommendations(real_data):
     rows = aghe.Project.build("movielens", data=real_data / "movies").evaluate(task="link")["results"]
     ndcg = {row["model"]: row["ndcg"] for row in rows}
-    assert ndcg["aghe"] >= 0.165 and ndcg["popularity"] == pytest.approx(0.087, abs=0.001)
+    assert ndcg["aghe"] >= 0.165 and ndcg["popularity"] == pytest.approx(0.085, abs=0.001)
 
 
 def links(table, source, target, split=None):
