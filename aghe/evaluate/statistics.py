@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 SIGNIFICANCE = 0.05
 CORRECTED = "paired t-test over folds, corrected for their overlap (Nadeau and Bengio)"
@@ -60,6 +59,8 @@ class Sample:
 
     def interval(self, significance: float = SIGNIFICANCE) -> list[float] | None:
         """The lowest and highest mean, with a confidence of 1 - `significance`. One value gives no interval."""
+        from scipy.special import stdtrit
+
         if len(self.values) < 2:
             return None
         critical_t = float(stdtrit(len(self.values) - 1, 1 - significance / 2))
@@ -68,6 +69,8 @@ class Sample:
 
     def p_value(self) -> float:
         """Two-sided, against a mean of 0."""
+        from scipy.special import stdtr
+
         if abs(self.mean) < 1e-12 or len(self.values) < 2:
             return 1.0
         if self.standard_error == 0:
