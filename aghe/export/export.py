@@ -23,7 +23,7 @@ from aghe.export.formats import SPLIT_FORMATS, load_format
 from aghe.export.manifest import Manifest, Model, NodeType, Relation, Split
 from aghe.io.files import digest_of
 
-LAYOUT = 2  # Raise it when a format's files change, so that earlier exports are written again.
+LAYOUT = 3  # Raise it when a format's files change, so that earlier exports are written again.
 ABOUT_DATA = {"name", "about", "tables", "nodes", "edges", "graph", "recommend"}
 
 

@@ -10,6 +10,7 @@ import torch
 from aghe.build.imported.pyg import MASKS
 from aghe.export.dataset import Dataset
 from aghe.export.formats import Format
+from aghe.graph.feedback import FEEDBACK_NAMES, LIKED
 from aghe.graph.graph import SPLITS, Edges
 from aghe.graph.schema import REVERSE
 
@@ -40,14 +41,33 @@ def stores(dataset: Dataset) -> dict[str | tuple[str, str, str], Store]:
     for node_type in dataset.graph.nodes:
         found[node_type] = _node_store(dataset, node_type)
     for relation, edges in dataset.relations.items():
-        index = torch.from_numpy(np.stack([edges.source, edges.target], dtype=np.int64))  # (2, edges)
-        attributes = _edge_attributes(edges, predicted=relation in dataset.predicted_edges)
-        feedback = dataset.feedback(relation)
-        if feedback is not None:
-            attributes["feedback"] = torch.tensor(feedback)
-        found[edges.source_type, relation, edges.target_type] = {"edge_index": index, **attributes}
-        found[edges.target_type, REVERSE + relation, edges.source_type] = {"edge_index": index.flip(0), **attributes}
+        for name, store in _edge_stores(dataset, relation).items():
+            found[edges.source_type, name, edges.target_type] = store
+            reverse = store | {"edge_index": store["edge_index"].flip(0)}
+            if "part_of" in store:
+                reverse["part_of"] = REVERSE + relation
+            found[edges.target_type, REVERSE + name, edges.source_type] = reverse
     return found
+
+
+def _edge_stores(dataset: Dataset, relation: str) -> dict[str, Store]:
+    """A model takes every edge for a like, so those that are merely seen or disliked get edge types of their own."""
+    edges = dataset.relations[relation]
+    whole = _edge_store(edges, predicted=relation in dataset.predicted_edges)
+    feedback = dataset.feedback(relation)
+    if feedback is None:
+        return {relation: whole}
+    whole["feedback"] = torch.tensor(feedback)
+    whole["e_id"] = torch.arange(len(edges))
+    parts = {}
+    for verdict in np.unique(feedback)[::-1]:
+        chosen = whole["feedback"] == verdict
+        part = {key: value[..., chosen] if torch.is_tensor(value) else value for key, value in whole.items()}
+        name = relation
+        while verdict != LIKED and name in dataset.relations:
+            name = f"{FEEDBACK_NAMES[verdict + 1]}_{name}"
+        parts[name] = part if verdict == LIKED else part | {"part_of": relation}
+    return parts
 
 
 def _global_store(dataset: Dataset) -> Store:
@@ -101,8 +121,8 @@ def _targets(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float32 if values.ndim == 2 else np.int64)
 
 
-def _edge_attributes(edges: Edges, predicted: bool) -> Store:
-    attributes: Store = {}
+def _edge_store(edges: Edges, predicted: bool) -> Store:
+    attributes: Store = {"edge_index": torch.from_numpy(np.stack([edges.source, edges.target], dtype=np.int64))}
     if edges.weight is not None:
         attributes["edge_weight"] = torch.tensor(edges.weights(), dtype=torch.float32)
     if edges.time is not None:

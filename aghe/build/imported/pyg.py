@@ -42,6 +42,7 @@ def from_pyg(data: Any) -> Graph:
     stores = data if isinstance(data, dict) else data.to_dict()
     if not all(isinstance(store, Mapping) for store in stores.values()):
         raise AgheError("Expected a HeteroData. Convert a plain Data with data.to_heterogeneous().")
+    stores = _rejoined(stores)
     triples = [key for key in stores if isinstance(key, tuple) and stores[key].get("predicted") is not True]
     edges = {name: _edges(triple, stores[triple]) for triple, name in relation_names(triples).items()}
 
@@ -56,6 +57,23 @@ def from_pyg(data: Any) -> Graph:
         store = _with_texts(stores.get(name, {}), name, shared)
         nodes[name] = _nodes(store, least_sizes.get(name, 0), shared.get(f"{name}_classes"))
     return Graph(nodes, edges)
+
+
+def _rejoined(stores: Mapping[Any, Store]) -> dict[Any, Store]:
+    """aghe's export keeps a relation's seen and disliked edges apart. Here they are one relation again."""
+    parts: dict[Any, list[Store]] = {}
+    for key, store in stores.items():
+        whole = (key[0], store["part_of"], key[2]) if "part_of" in store else key
+        parts.setdefault(whole, []).append(store)
+    return {key: own[0] if len(own) == 1 else _joined_edges(own) for key, own in parts.items()}
+
+
+def _joined_edges(parts: list[Store]) -> Store:
+    order = np.argsort(np.concatenate([_array(part["e_id"]) for part in parts]))
+    joined = dict(parts[0])
+    for name in joined.keys() & {"edge_index", "edge_weight", "time", "feedback"}:
+        joined[name] = np.concatenate([_array(part[name]) for part in parts], axis=-1)[..., order]
+    return joined
 
 
 def _with_texts(store: Store, node_type: str, shared: Store) -> Store:
