@@ -1,5 +1,6 @@
 """The report: one HTML file that needs nothing else."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,6 +50,7 @@ def render(contents: Contents) -> str:
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["thousands"] = "{:,}".format
+    environment.filters["without_examples"] = _without_examples
     environment.globals.update(
         counted=counted,
         fold_plots=fold_plots,
@@ -68,6 +70,12 @@ def render(contents: Contents) -> str:
         node_table=_node_table(info),
         edge_table=_edge_table(info),
     )
+
+
+def _without_examples(note: str) -> str:
+    """A note less the cells, ids and pictures that it quotes, which may be a user's."""
+    images = re.match(r"[\d,]+ images? [^:]*", note)
+    return images[0] if images else re.sub(r"[ ,(]+such as .*", "", note, flags=re.DOTALL)
 
 
 def _numeric_columns(table: Table) -> list[bool]:

@@ -201,6 +201,22 @@ def test_each_next_step_works_from_another_folder_and_leads_to_another(catalogue
     assert [step[0] for step in steps] == ["embed", "evaluate", "evaluate", "recommend"]
 
 
+def test_notes_are_shown_without_the_ids_that_they_quote():
+    users = pd.DataFrame({"id": ["ann.lee", "ann.lee", "bo.berg"]})
+    visits = pd.DataFrame({"user": ["ann.lee", "Bo.Berg", "cy.cole"], "item": ["a", "b", "c"]})
+    ends = {"source": {"type": "user", "column": "user"}, "target": {"type": "item", "column": "item"}}
+    recipe = {
+        "name": "shop",
+        "nodes": {"user": {"table": "users", "id": "id", "image": "faces/{id}.png"}},
+        "edges": {"saw": {"table": "visits", **ends}},
+    }
+    project = Project.build(recipe, frames={"users": users, "visits": visits})
+    assert "cy.cole" in str(project.summary()["notes"])
+    page = project.report().read_text().lower()
+    assert "edges dropped for an unknown user: 2" in page and "2 images left out, not found" in page
+    assert not any(name in page for name in ("ann.lee", "bo.berg", "cy.cole"))
+
+
 def test_a_report_starts_no_work_and_overwrites_only_a_report(catalogue):
     Project.build(catalogue)
     cli("report")
