@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from aghe.compute.runtime import cache_folder
 from aghe.errors import AgheError
-from aghe.io.files import sha256_of
+from aghe.io.files import file_version, sha256_of
 
 KEYS_PER_QUERY = 900  # Older SQLite builds take 999 parameters.
 CHECKSUM_BYTES = 4
@@ -75,10 +75,7 @@ def _is_whole(stored: bytes | None) -> bool:
 def file_digests(paths: Sequence[Path]) -> list[str]:
     """The SHA-256 of each file. A file is read again only when its size or times have changed."""
     # By inode and not by folder, so that a result need not be read again when its folder is renamed into place.
-    stamps = [
-        f"{path.name}|{stat.st_dev}|{stat.st_ino}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}"
-        for path, stat in zip(paths, map(Path.stat, paths), strict=True)
-    ]
+    stamps = [f"{path.name}|{file_version(path.stat())}" for path in paths]
     cache = Cache("file-digests")
     known = cache.get(stamps)
     new = {stamp: sha256_of(path).encode() for stamp, path in zip(stamps, paths, strict=True) if stamp not in known}

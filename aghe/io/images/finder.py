@@ -9,24 +9,17 @@ from typing import Any
 from aghe.compute.runtime import Runtime
 from aghe.errors import AgheError, counted, some
 from aghe.graph.graph import Nodes
-from aghe.io.files import read_json, write_json
+from aghe.io.files import digest_of, read_json, write_json
 from aghe.io.images.download import NOT_DOWNLOADED, fetch_images
-from aghe.io.images.locate import Found, Located, find_files, references_of, usable_images
+from aghe.io.images.locate import Found, Located, find_files, has_any_url, references_of, usable_images
 from aghe.io.images.references import ImageFolders, is_url
+from aghe.io.images.surveys import Survey, SurveyMemory, nodes_digest, saved_pictures
 from aghe.io.result import Result
 from aghe.recipe.recipe import Recipe
 
 NOT_FOUND = "not found"
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What each of a type's image references leads to."""
-
-    found: Mapping[str, Found]
-    located: Located
 
 
 @dataclass
@@ -57,7 +50,7 @@ class ImageFinder:
 
     def has_changed(self, node_type: str) -> bool:
         """Whether any reference leads to another picture than it did. A picture that only moved is the same."""
-        return _digests(self.surveys[node_type].found) != _digests(self._earlier_found(node_type))
+        return self.surveys[node_type].pictures != saved_pictures(self.earlier[node_type])
 
     def save(self, node_type: str, folder: Path) -> dict[str, Any]:
         """Write a survey as `earlier` reads it."""
@@ -70,26 +63,59 @@ class ImageFinder:
 
     def _survey(self, node_type: str, nodes: Nodes, runtime: Runtime) -> Survey:
         settings = self.recipe.image_sources
-        references = references_of(nodes)
-        earlier = self._earlier_found(node_type)
+        earlier = self.earlier.get(node_type)
         if self.as_stored and earlier:
-            found = {reference: earlier.get(reference, NOT_FOUND) for reference in references}
-            return Survey(found, usable_images(nodes, found, settings, runtime))
+            return self._as_stored(node_type, nodes, runtime)
 
         templates = self.recipe.nodes[node_type].image
-        found = find_files(references, ImageFolders(self.data, settings.allow_folders, templates), settings)
-        if lost_folder := self._lost_folder(earlier, found):
-            if self.strict:
-                raise AgheError(f"The images are no longer in {lost_folder}. Bring them back, and run this again.")
-            log.warning("The images are no longer in %s, so using them as they were encoded.", lost_folder)
-            found |= {reference: earlier[reference] for reference in found.keys() & earlier.keys()}
+        folders = ImageFolders(self.data, settings.allow_folders, templates)
+        has_urls = has_any_url(nodes)
+        # URLs stand as the space found them, so their survey depends on the space's.
+        memory = self._memory(node_type, nodes, [templates, earlier.checksum if earlier and has_urls else None])
+        survey = None if has_urls and self.refresh else memory.recall(folders.stamp)
+        if survey and (earlier is None or survey.pictures == saved_pictures(earlier)):
+            return survey
 
+        references = references_of(nodes)
+        had = self._earlier_found(node_type)
+        found = find_files(references, folders, settings)
+        kept = self._kept_of_lost_folder(had, found)
         urls = list(filter(is_url, references))
-        had = {url: earlier[url] for url in urls if url in earlier}
-        fetched = fetch_images([url for url in urls if self.refresh or url not in had], settings, runtime)
-        # A picture that is in the space stays there, though its copy has left the cache and cannot be had now.
-        found |= had | {url: files for url, files in fetched.items() if files != NOT_DOWNLOADED or url not in had}
-        return Survey(found, usable_images(nodes, found, settings, runtime))
+        asked = [url for url in urls if self.refresh or url not in had]
+        found |= kept | {url: had[url] for url in urls if url in had}
+        for url, files in fetch_images(asked, settings, runtime).items():
+            # A picture that is in the space stays there, though its copy has left the cache and cannot be had now.
+            if files != NOT_DOWNLOADED or url not in had:
+                found[url] = files
+        survey = Survey.of(found, usable_images(nodes, found, settings, runtime))
+        if not kept and not asked:
+            memory.keep(survey, folders.stamps)
+        return survey
+
+    def _as_stored(self, node_type: str, nodes: Nodes, runtime: Runtime) -> Survey:
+        """The space's own survey. No folder is looked at."""
+        memory = self._memory(f"{node_type}, as stored", nodes, self.earlier[node_type].checksum)
+        if survey := memory.recall(str):
+            return survey
+        had = self._earlier_found(node_type)
+        found = {reference: had.get(reference, NOT_FOUND) for reference in references_of(nodes)}
+        survey = Survey.of(found, usable_images(nodes, found, self.recipe.image_sources, runtime))
+        memory.keep(survey, {})
+        return survey
+
+    def _memory(self, name: str, nodes: Nodes, inputs: object) -> SurveyMemory:
+        slot = digest_of([self.data.resolve(), self.recipe.name, name])
+        return SurveyMemory(slot, digest_of([nodes_digest(nodes), self.recipe.image_sources.model_dump(), inputs]))
+
+    def _kept_of_lost_folder(self, earlier: Mapping[str, Found], found: Mapping[str, Found]) -> dict[str, Found]:
+        """Where a folder is gone, the files as they were."""
+        lost_folder = self._lost_folder(earlier, found)
+        if lost_folder is None:
+            return {}
+        if self.strict:
+            raise AgheError(f"The images are no longer in {lost_folder}. Bring them back, and run this again.")
+        log.warning("The images are no longer in %s, so using them as they were encoded.", lost_folder)
+        return {reference: earlier[reference] for reference in found.keys() & earlier.keys()}
 
     def _lost_folder(self, earlier: Mapping[str, Found], found: Mapping[str, Found]) -> Path | None:
         """A folder whose images have all gone at once, as when a disk is not mounted.
@@ -97,6 +123,8 @@ class ImageFinder:
         One picture that was deleted, even with a folder of its own, is an ordinary change.
         """
         had = [reference for reference in found if not isinstance(earlier.get(reference, NOT_FOUND), str)]
+        if all(found[reference] != NOT_FOUND for reference in had):
+            return None
         by_folder: dict[Path, list[str]] = {}
         for reference in had:
             by_folder.setdefault(self._home_of(reference), []).append(reference)
@@ -121,7 +149,3 @@ def problem_notes(located: Located, offline: bool) -> list[str]:
         fate = pending if cause == NOT_DOWNLOADED else f"left out, {cause}"
         notes.append(f"{counted(len(references), 'image')} {fate}: {some(references)}")
     return notes
-
-
-def _digests(found: Mapping[str, Found]) -> dict[str, list[str]]:
-    return {name: [digest for digest, _ in files] for name, files in found.items() if not isinstance(files, str)}

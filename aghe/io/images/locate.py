@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from aghe.compute.runtime import Runtime
 from aghe.graph.graph import Content, Nodes
 from aghe.io.cache import Cache, file_digests
-from aghe.io.images.references import ImageFolders, is_url
+from aghe.io.images.references import URL_START, ImageFolders, is_url
 from aghe.recipe.settings import ImageSourceSettings
 
 OUTSIDE = "outside the data folder (see image_sources.allow_folders)"
@@ -36,6 +36,11 @@ class Located:
 def references_of(nodes: Nodes) -> list[str]:
     """The distinct paths and URLs of the nodes' images."""
     return pc.list_flatten(nodes.content["image"].columns["reference"]).unique().to_pylist()
+
+
+def has_any_url(nodes: Nodes) -> bool:
+    references = pc.list_flatten(nodes.content["image"].columns["reference"])
+    return bool(pc.any(pc.match_substring_regex(references, URL_START.pattern)).as_py())
 
 
 def find_files(references: Sequence[str], folders: ImageFolders, settings: ImageSourceSettings) -> dict[str, Found]:

@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aghe.errors import AgheError
+from aghe.io.files import digest_of, file_version
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 NUMBERED = re.compile(r"(.+?)(?:[_\- ]\d{1,2}| \(\d{1,2}\))")
+URL_START = re.compile(r"^[A-Za-z][A-Za-z0-9+.-]+://")
 ANY_DEPTH = "**"  # As a last folder, it stands for the folder before it and all below that.
 _ALL_IMAGES = "/"  # A key of a listing that no file can be called.
 
 
 def is_url(reference: str) -> bool:
-    return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", reference))
+    return bool(URL_START.match(reference))
 
 
 def is_image_name(name: str) -> bool:
@@ -48,6 +50,7 @@ class ImageFolders:
             # The recipe's own folder may be a link to another disk.
             self._roots.append(folder.resolve())
         self._listings: dict[str, dict[str, list[Path]] | None] = {}
+        self.stamps: dict[str, str] = {}  # Of the folders that were listed, as they were then.
 
     def files(self, reference: str) -> list[Path] | None:
         """None where the reference leads outside.
@@ -72,27 +75,51 @@ class ImageFolders:
     def _allows(self, path: Path) -> bool:
         return any(Path(os.path.realpath(path)).is_relative_to(root) for root in self._roots)
 
+    def stamp(self, folder: str) -> str:
+        """Changes whenever the files that are found in `folder`, or what is in them, may have."""
+        return _stamp(self._allowed_entries(folder))
+
     def _listing(self, folder: str) -> dict[str, list[Path]] | None:
         if folder not in self._listings:
-            self._listings[folder] = _list(folder) if self._allows(Path(folder)) else None
+            entries = self._allowed_entries(folder)
+            self.stamps[folder] = _stamp(entries)
+            self._listings[folder] = None if entries is None else _by_name(entries)
         return self._listings[folder]
 
+    def _allowed_entries(self, folder: str) -> list[os.DirEntry[str]] | None:
+        if not self._allows(Path(folder)):
+            return None
+        try:
+            return _entries(folder)
+        except OSError:
+            return []
 
-def _list(folder: str) -> dict[str, list[Path]]:
+
+def _by_name(entries: list[os.DirEntry[str]]) -> dict[str, list[Path]]:
     """A folder's files under every name that may ask for them."""
     listing: dict[str, list[Path]] = {}
-    try:
-        entries = _entries(folder)
-    except OSError:
-        return listing
     for entry in entries:
         name = unicodedata.normalize("NFC", entry.name)
         if entry.is_dir():
             listing[f"{name}/"] = []
         elif entry.is_file():
+            path = Path(entry.path)
             for key in _names_for(name):
-                listing.setdefault(key, []).append(Path(entry.path))
+                listing.setdefault(key, []).append(path)
     return listing
+
+
+def _stamp(entries: list[os.DirEntry[str]] | None) -> str:
+    return "outside" if entries is None else digest_of(list(map(_entry_stamp, entries)))
+
+
+def _entry_stamp(entry: os.DirEntry[str]) -> str:
+    path = os.path.realpath(entry) if entry.is_symlink() else ""
+    try:
+        version = file_version(entry.stat()) if entry.is_file() else entry.is_dir()
+    except OSError:  # It went since the folder was listed.
+        version = False
+    return f"{entry.path}|{path}|{version}"
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

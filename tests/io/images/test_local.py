@@ -6,7 +6,7 @@ from helpers import picture, write_files
 from PIL import Image
 
 from aghe import AgheError, Project
-from aghe.io.images import decode
+from aghe.io.images import decode, finder
 from aghe.io.images.decode import UnreadableImage, open_rgb
 
 
@@ -60,6 +60,16 @@ def test_missing_and_unreadable_images_are_counted_and_named():
     assert count == 2
     assert "2 images left out, unreadable: cut.jpg, empty.jpg" in notes
     assert "1 image left out, not found: gone.jpg" in notes
+
+
+def test_pictures_are_looked_at_again_only_when_their_folder_changes(monkeypatch):
+    rows = [("x", "photos/a.png"), ("y", "photos/b.png")]
+    assert summary({"photos/a.png": picture(1)}, rows)[0] == 1
+    with monkeypatch.context() as patch:
+        patch.setattr(finder, "find_files", None)
+        assert summary({}, rows) == (1, "1 image left out, not found: photos/b.png")
+    assert summary({"photos/b.png": picture(2)}, rows)[0] == 2
+    assert summary({"photos/a.png": b"damaged"}, rows) == (1, "1 image left out, unreadable: photos/a.png")
 
 
 def test_a_path_cannot_leave_the_data_folder_unless_allowed():
