@@ -11,6 +11,7 @@ from aghe.recipe.recipe import Recipe
 GRAPH_SECTIONS = ("nodes", "edges", "graph")
 # No embedding sees these, and `table` only says where the rows come from.
 UNFITTED_NODE_KEYS = {"table", "name", "label", "group", "given_split"}
+WORD_LISTS = {"liked", "seen", "disliked", "order"}
 
 
 def graph_roles(recipe: Recipe) -> dict[str, Any]:
@@ -21,6 +22,9 @@ def graph_roles(recipe: Recipe) -> dict[str, Any]:
             node.pop(key, None)
     for edge in roles.get("edges", {}).values():
         del edge["table"]
+        # A log gains a new status now and then. Like a filter, its word only says which rows count.
+        if edge.get("feedback", {}).keys() & WORD_LISTS:
+            del edge["feedback"]
     roles.get("graph", {}).pop("path", None)
     return roles
 

@@ -65,6 +65,13 @@ def test_numbers_mean_what_they_say(title, cells, expected, is_weight):
         ("is_like", "0 0 0 0 1", "+++++"),
         ("filling", "down wool cotton", "+++"),
         ("reordered", "0 1", "++"),
+        ("Bestellstatus", "geliefert storniert Retoure", "+.-"),
+        ("État", "Livrée Annulée Remboursé", "+.-"),
+        ("x", "entregado devuelto", "+-"),
+        ("retourniert", "nein ja", "+-"),
+        ("state", "Ohio Utah Iowa", "+++"),
+        ("event_source", "web app", "++"),
+        ("status", "ok ok", "++"),
     ],
 )
 def test_words_and_flags_mean_what_they_say(title, cells, expected):
@@ -139,6 +146,28 @@ def test_a_word_that_the_recipe_does_not_list_is_refused():
     assert log_of("art", "sehen kaufen", keys)[0].edges["did"].weight.tolist() == [1, 2]
     with pytest.raises(AgheError, match='row 3, column "art": "retour" is not among'):
         log_of("art", "sehen retour", keys)
+
+
+@pytest.mark.parametrize(
+    ("title", "cells", "unknown", "expected"),
+    [
+        ("status", "dostarczone dostarczone zwrot", "dostarczone, zwrot", "++."),
+        ("order_status", "delivered delivered lost returned", "lost", "++.-"),
+        ("status", "1 1 9", "1, 9", "++."),
+        ("x", "view buy buy regret", "regret", "+++."),
+    ],
+)
+def test_an_unknown_word_is_refused_with_a_rule_that_can_be_pasted(title, cells, unknown, expected):
+    with pytest.raises(AgheError, match=f'"{title}" that may or may not be likes: {unknown}\\. ') as refusal:
+        log_of(title, cells)
+    rule = str(refusal.value).partition("as in ")[2]
+    assert marks(log_of(title, cells, rule)[0]) == expected
+
+
+def test_stated_words_leave_the_other_columns_in_force():
+    keys = 'weight = "rating"\nfeedback = {column = "status", liked = ["ok"], seen = ["no"]}'
+    rows = "user,item,rating,status,is_returned\nu,a,5,ok,0\nu,b,1,ok,0\nu,c,5,no,0\nu,d,5,ok,1\n"
+    assert marks(build(LOG + keys, {"log.csv": rows})[0]) == "+-.-"
 
 
 def test_repeated_rows_are_repeated_visits():

@@ -1,14 +1,18 @@
 """Telling from a column's title and values whether it is feedback, and of which kind."""
 
+from dataclasses import replace
+
 import numpy as np
+import pyarrow.compute as pc
 
 from aghe.build.feedback import words
-from aghe.build.feedback.readings import Reading, read_ratings, read_signs, read_words, scale_middle
+from aghe.build.feedback.readings import Guess, Reading, read_ratings, read_signs, read_words, scale_middle
 from aghe.errors import AgheError
 from aghe.graph.graph import is_list
 from aghe.io.tables.table import Table
+from aghe.recipe.data import FeedbackSpec
 
-MAX_KINDS_OF_EVENT = 16
+MAX_KINDS_OF_EVENT = 32
 SAMPLE_ROWS = 1000
 LEAST_VOTE_SHARE = 0.3  # A `liked` flag that is set more rarely is a bonus, and its absence no verdict.
 
@@ -91,16 +95,17 @@ def _read_numbers(table: Table, title: str) -> Reading | None:
 
 def _read_events(table: Table, title: str) -> Reading | None:
     cells = table.text(title)
-    distinct = cells.drop_null().unique()
-    if len(distinct) > MAX_KINDS_OF_EVENT:
+    if pc.count_distinct(cells).as_py() > MAX_KINDS_OF_EVENT:
         return None
-    spelled = sorted(distinct.to_pylist())
+    counts = {entry["values"]: entry["counts"] for entry in cells.drop_null().value_counts().to_pylist()}
+    spelled = sorted(counts)
 
     def among(vocabulary: frozenset[str]) -> list[str]:
         return [cell for cell in spelled if words.cell_word(cell) in vocabulary]
 
     named = words.title_words(title)
-    if not named & (words.EVENT | words.STATUS) and len(among(words.KNOWN_CELLS)) <= len(spelled) / 2:
+    known = among(words.KNOWN_CELLS)
+    if not _holds_events(named, spelled, known):
         return None
     seen = among(words.GLANCES)
     disliked = among(words.DISLIKES)
@@ -108,6 +113,29 @@ def _read_events(table: Table, title: str) -> Reading | None:
     is_status = bool(named & words.STATUS)
     (seen if is_status else disliked).extend(among(words.CANCELLATIONS))
     order = [] if is_status else [step for step in map(among, words.EVENT_ORDER) if step]
+
+    unknown = [cell for cell in spelled if cell not in known]
+    if unknown:
+        # The usual outcome of an order is that it arrives. Any rarer word may mean that it did not.
+        commonest = max((cell for cell in spelled if cell not in seen + disliked), key=lambda cell: counts[cell])
+        seen += [cell for cell in unknown if cell != commonest]
     if not seen and not disliked and len(order) < 2:
         return None
-    return read_words(title, cells, seen, disliked, order)
+    reading = read_words(title, cells, seen, disliked, order)
+    if not unknown:
+        return reading
+    ordered = [cell for step in order for cell in step] if len(order) > 1 else []
+    liked = [cell for cell in spelled if cell not in (*seen, *disliked, *ordered)]
+    rule = FeedbackSpec(column=title, liked=liked, seen=seen, disliked=disliked, order=ordered)
+    return replace(reading, guess=Guess(unknown, rule))
+
+
+def _holds_events(named: frozenset[str], cells: list[str], known: list[str]) -> bool:
+    """Whether a column with the words `named` in its title says what happened, given which `cells` are `known`."""
+    if not named & (words.EVENT | words.STATUS):
+        return len(known) > len(cells) / 2
+    if known:
+        return True
+    # Numbers under "status" are codes, of which one may mean a return. Under "feedback" they may be anything.
+    are_words = any(letter.isalpha() for cell in cells for letter in cell)
+    return named <= words.SURELY_FEEDBACK and (are_words or bool(named & words.STATUS))

@@ -4,16 +4,31 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
+import tomlkit
 
 from aghe.build.feedback import words
 from aghe.build.feedback.detect import read_other_column, read_weight
-from aghe.build.feedback.readings import Reading, read_ratings, read_signs, read_words
-from aghe.errors import AgheError
+from aghe.build.feedback.readings import Guess, Reading, read_ratings, read_signs, read_words
+from aghe.errors import AgheError, some
 from aghe.graph.feedback import DISLIKED, FEEDBACK_NAMES, LIKED, SEEN, FeedbackRule
 from aghe.graph.graph import Edges
 from aghe.io.tables.table import Origin, Table
 from aghe.io.tables.text import value_key
 from aghe.recipe.data import EdgeSpec, FeedbackSpec
+
+
+class UnknownWords(AgheError):
+    """A log says what happened in words that aghe does not know. One of them may mean a return."""
+
+    def __init__(self, relation: str, file: str, guess: Guess) -> None:
+        self.relation = relation
+        self.guess = guess
+        rule = tomlkit.inline_table()
+        rule.update(guess.rule.model_dump(exclude_defaults=True))
+        super().__init__(
+            f'{file} has words in "{guess.rule.column}" that may or may not be likes: {some(guess.unknown, 12)}. '
+            f"Sort them under [edges.{relation}], as in feedback = {rule.as_string()}"
+        )
 
 
 def with_feedback(
@@ -35,16 +50,20 @@ def with_feedback(
         return edges
     is_stated = bool(spec.feedback.model_dump(exclude_defaults=True))
     readings = [_stated(name, spec, table)] if is_stated else []
+    # Stated words settle their own column. The others are still read.
+    detects = is_log and (not is_stated or bool(spec.feedback.words()))
     judges_weight = is_stated and _is_weight(spec, table) and spec.feedback.kind not in ("seen", "disliked")
     if spec.weight and not judges_weight:
         weights = np.full(len(table), np.nan)
         weights[rows] = edges.weight
-        guess = is_log and not is_stated
-        readings.append(read_weight(spec.weight, weights) if guess else read_signs(spec.weight, weights, "amounts"))
+        readings.append(read_weight(spec.weight, weights) if detects else read_signs(spec.weight, weights, "amounts"))
     # Ratings give weights only where they are the weight. Beside quantities, each row stays a purchase of its own.
     of_weight = readings[-1] if spec.weight else None
-    if is_log and not is_stated:
+    if detects:
         readings += _detected(name, spec, table, edges, rows, labels)
+    guess = next((reading.guess for reading in readings if reading.guess), None)
+    if guess and not is_stated:
+        raise UnknownWords(name, table.file, guess)
     return _judged(name, table, edges, rows, readings, of_weight)
 
 
@@ -98,14 +117,16 @@ def _detected(
     readings = []
     if words.cell_word(name) in words.DISLIKES | words.CANCELLATIONS:
         readings.append(_all("disliked", table))
-    taken = {table.find(title) for title in (*spec.source.column, *spec.target.column, spec.weight, spec.time) if title}
+    roles = (*spec.source.column, *spec.target.column, spec.weight, spec.time, spec.feedback.column)
+    taken = {table.find(title) for title in roles if title}
     for title, column in table.columns.items():
         if title in taken or not column.origins.isdisjoint(labels):
             continue
         reading = read_other_column(table, title)
         if reading is None:
             continue
-        if words.title_words(title) & words.EVENT or not _describes_an_end(reading, edges, rows):
+        is_event = words.title_words(title) & words.EVENT and not reading.guess
+        if is_event or not _describes_an_end(reading, edges, rows):
             readings.append(reading)
     return readings
 

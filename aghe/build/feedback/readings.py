@@ -9,8 +9,17 @@ import pyarrow as pa
 from aghe.errors import some
 from aghe.graph.feedback import DISLIKED, LIKED, SEEN, FeedbackRule
 from aghe.io.tables.text import map_distinct, value_key
+from aghe.recipe.data import FeedbackSpec
 
 SCALE_TOPS = (5, 10, 20, 100)
+
+
+@dataclass(frozen=True)
+class Guess:
+    """The `unknown` words of a column, and a `rule` that lists all of its words, for the user to confirm."""
+
+    unknown: list[str]
+    rule: FeedbackSpec
 
 
 @dataclass(frozen=True)
@@ -22,12 +31,14 @@ class Reading:
         explanation: The rule in words, for the user.
         rule: How the rows of one pair bear on each other.
         weights: (rows,) The weights that follow from it, if any do.
+        guess: Where the column has words that aghe does not know, what it took them for.
     """
 
     feedback: np.ndarray
     explanation: str
     rule: FeedbackRule = "events"
     weights: np.ndarray | None = None
+    guess: Guess | None = None
 
 
 def read_ratings(title: str, ratings: np.ndarray, liked_from: float | None, disliked_below: float | None) -> Reading:

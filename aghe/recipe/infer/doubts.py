@@ -2,6 +2,8 @@
 
 import shlex
 
+from aghe.build.feedback.readings import Guess
+from aghe.errors import some
 from aghe.recipe.infer.ends import Ends
 from aghe.recipe.infer.measures import Measures
 from aghe.recipe.infer.orientation import Orientation
@@ -48,6 +50,17 @@ def second_readings(source: Source, ends: Ends, orientation: Orientation, measur
         doubts.append(_either("weight", str(measures.weight), measures.other_weight))
     doubts += [f"a time or weight is left out. {with_option(error)}" for error in measures.errors]
     return [f"In {source.name}, {doubt}" for doubt in doubts]
+
+
+def unknown_words(relation: str, guess: Guess) -> str:
+    """What a log's words were taken for, where they are not known."""
+    liked = [word for word in guess.unknown if word in guess.rule.liked]
+    seen = [word for word in guess.unknown if word in guess.rule.seen]
+    clauses = [f"{some(words, 12)} as {verdict}" for words, verdict in ((liked, "liked"), (seen, "seen")) if words]
+    return (
+        f'In {relation}, "{guess.rule.column}" has unknown words. The recipe lists {", and ".join(clauses)}. '
+        f"Only liked rows teach taste: sort the words in edges.{relation}.feedback."
+    )
 
 
 def _either(role: str, chosen: str, other: str) -> str:

@@ -1,11 +1,12 @@
 """What a table's name says about its events, where each kind of event has a file of its own."""
 
+from aghe.build.feedback.words import UNDONE
 from aghe.recipe.infer import words
 
 # How much each kind counts beside the others. Those that count for nothing are dislikes.
 WEIGHTS = {"view": 1.0, "cart": 2.0, "like": 3.0, "purchase": 4.0, "dislike": 0.0}
 _WORDS = {
-    "dislike": {"dislike", "disliked", "return", "returned", "refund", "skip", "hidden", "blocked"},
+    "dislike": UNDONE | {"retouren", "devolucione", "resi", "skip", "hidden", "blocked"},
     "cart": {"cart", "addtocart", "wishlist", "bookmark", "save", "saved"},
     "like": {"like", "liked", "favorite", "favourite", "rating", "review"},
     "purchase": {"purchase", "order", "buy", "bought", "transaction", "sale"},

@@ -5,12 +5,12 @@ other; `joins` and `entities` sort them into things and links; `links` and `attr
 `report` builds the recipe to check it, and `writing` turns it into TOML.
 """
 
-import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
 from aghe.build.build import build_graph
+from aghe.build.feedback.judge import UnknownWords
 from aghe.errors import AgheError, nearest
 from aghe.graph.graph import Graph
 from aghe.io.files import replacing
@@ -18,10 +18,11 @@ from aghe.io.tables.prepare import Tables
 from aghe.recipe.data import TableSpec
 from aghe.recipe.infer.attributes import MAX_CATEGORIES, Attributes
 from aghe.recipe.infer.destination import check_destination, recipe_name
-from aghe.recipe.infer.doubts import with_option
+from aghe.recipe.infer.doubts import unknown_words, with_option
 from aghe.recipe.infer.entities import add_entities
 from aghe.recipe.infer.images import add_image_columns, add_image_folder, outside_folders
 from aghe.recipe.infer.joins import join_tables
+from aghe.recipe.infer.language import is_foreign
 from aghe.recipe.infer.links import Linker
 from aghe.recipe.infer.reading import read_sources
 from aghe.recipe.infer.recommending import recommend_settings
@@ -37,7 +38,6 @@ from aghe.recipe.settings import ImageSourceSettings, TextSettings
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 READ_AGAIN_UP_TO = 1_000_000  # Rows. Reading a table anew checks its entry too, but takes time.
-_NON_LATIN_LETTER = re.compile(r"[^\W\x00-\u024f\u1e00-\u1eff]")
 
 
 def init(
@@ -93,7 +93,7 @@ def init(
     recipe = _recipe(recipe_name(out, subject.name), schema, sources, described)
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    graph, build_notes = _build(recipe, sources, home)
+    recipe, graph, build_notes = _build(recipe, sources, schema)
     has_log = schema.logs and schema.logs[0].relation in graph.edges
     recommend = check_log(schema, schema.logs[0], graph) if has_log else None
     with replacing(out) as scratch:
@@ -159,29 +159,32 @@ def _recipe(name: str, schema: Schema, sources: list[Source], described: list[At
         nodes={entity.name: entity.spec for entity in schema.entities},
         edges=schema.edges,
         recommend=recommend,
-        text=TextSettings(encoder=MULTILINGUAL) if _is_mostly_foreign(described) else TextSettings(),
+        text=TextSettings(encoder=MULTILINGUAL) if is_foreign(_texts(described)) else TextSettings(),
         image_sources=ImageSourceSettings(allow_folders=outside_folders(templates)),
     )
 
 
-def _build(recipe: Recipe, sources: list[Source], home: Path) -> tuple[Graph, list[str]]:
-    """The graph of the recipe as it will be written, and the notes of building it."""
+def _build(recipe: Recipe, sources: list[Source], schema: Schema) -> tuple[Recipe, Graph, list[str]]:
+    """The recipe as it will be written, its graph, and the notes of building it."""
     written = validate(tomllib.loads(recipe_text(recipe, sources, [])))
     large = {source.name: source.as_read for source in sources if len(source.as_read) > READ_AGAIN_UP_TO}
-    tables = Tables(written, home, loaded=large)
+    tables = Tables(written, schema.home, loaded=large)
     try:
         graph = build_graph(tables)
+    except UnknownWords as error:
+        schema.doubts.append(unknown_words(error.relation, error.guess))
+        edge = recipe.edges[error.relation].model_copy(update={"feedback": error.guess.rule})
+        return _build(recipe.model_copy(update={"edges": recipe.edges | {error.relation: edge}}), sources, schema)
     except AgheError as error:
         raise AgheError(with_option(str(error))) from None
-    return graph, [f"{note['about']}: {note['text']}" for note in tables.notes.entries]
+    return recipe, graph, [f"{note['about']}: {note['text']}" for note in tables.notes.entries]
 
 
-def _is_mostly_foreign(described: list[Attributes]) -> bool:
-    """Whether over a fifth of the texts are not in the Latin script."""
-    cells = [
+def _texts(described: list[Attributes]) -> list[str]:
+    """A sample of the cells that the text model will read."""
+    return [
         cell
         for attributes in described
         for column in attributes.entity.spec.text.get("text", [])
         for cell in attributes.profiles[column].filled
     ]
-    return sum(len(_NON_LATIN_LETTER.findall(cell)) > len(cell) / 4 for cell in cells) > 0.2 * len(cells)

@@ -24,7 +24,7 @@ COMMENTS = {
     "pad_ids": "123 meets 00123",
     "available": "other items are learned from, and never recommended",
     "allow_folders": "images may be read from here, as well as from this folder",
-    "encoder": "much of the text is not in the Latin script",
+    "encoder": "much of the text is not in English",
 }
 SECTIONS_OF_ENTRIES = ("tables", "nodes", "edges")
 # These come first in an entry, as they say what it is.

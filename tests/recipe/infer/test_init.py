@@ -174,6 +174,15 @@ def test_ways_to_name_images(file, template):
     assert cli_json("build-graph")["content"]["product"]["image"] == 12
 
 
+def test_a_status_in_unknown_words_is_written_out_to_be_confirmed():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"user_id": rng.integers(20, size=200), "item_id": rng.integers(100, 140, 200)})
+    log["status"] = ["zwrot", *["dostarczone"] * 9] * 20
+    recipe, report, _ = inferred({"orders.csv": log})
+    assert recipe["edges"]["orders"]["feedback"] == {"column": "status", "liked": ["dostarczone"], "seen": ["zwrot"]}
+    assert any("dostarczone as liked, and zwrot as seen" in doubt for doubt in report["unsure"])
+
+
 def test_odd_column_names_stay_text_and_other_scripts_get_a_multilingual_model():
     name = 'say "hi"\\\n[text]'
     table = pd.DataFrame(
