@@ -78,11 +78,11 @@ class Shared:
             settings["seed"] = self.seed
         return settings
 
-    def runtime(self) -> "Runtime":
+    def runtime(self, keep_queries: bool = False) -> "Runtime":
         from aghe.compute.runtime import Runtime, available_cores
 
         threads = available_cores() if self.threads is None else self.threads
-        return Runtime(self.device, threads, self.offline, show_progress=True, ray=self.ray)
+        return Runtime(self.device, threads, self.offline, show_progress=True, ray=self.ray, keep_queries=keep_queries)
 
     def build(self, recipe: str | Path | None, data: Path | None) -> "Project":
         from aghe.project import Project
@@ -91,10 +91,10 @@ class Shared:
             recipe, data=data, workspace=self.workspace, settings=self.settings(), runtime=self.runtime()
         )
 
-    def open(self, seeded: bool = False) -> "Project":
+    def open(self, seeded: bool = False, keep_queries: bool = False) -> "Project":
         from aghe.project import Project
 
-        return Project.open(self.workspace, settings=self.settings(seeded), runtime=self.runtime())
+        return Project.open(self.workspace, settings=self.settings(seeded), runtime=self.runtime(keep_queries))
 
     def show(self, result: Any, as_text: Callable[[Any], str]) -> None:
         typer.echo(json.dumps(result, indent=2) if self.as_json else printable_lines(as_text(result)))

@@ -114,7 +114,7 @@ def search(
 ) -> None:
     """Find nodes by the meaning of a text, or by a photo."""
     limits = parse_max_per(max_per)
-    project = shared.open(seeded=True)
+    project = shared.open(seeded=True, keep_queries=True)
     found = project.search(query, k, image=image, type=type, where=where, among=among, max_per=limits)
     _show(shared, found, None)
 

@@ -38,6 +38,8 @@ class Runtime:
         offline: Make no network request, and use only the models and images that are already here.
         show_progress: Draw progress bars on stderr.
         ray: The address of a Ray cluster to spread work over, or "local" to start one on this machine.
+        keep_queries: Keep the vector of a text that is searched for among the workspace's results, as `aghe search`
+            does, so that asking again loads no model. A server would fill the disk with them.
     """
 
     device: str = "auto"
@@ -45,6 +47,7 @@ class Runtime:
     offline: bool = False
     show_progress: bool = False
     ray: str | None = None
+    keep_queries: bool = False
 
     def __post_init__(self) -> None:
         check_choice("device", self.device, DEVICES)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -52,10 +53,14 @@ class Tfidf:
     def transform(self, texts: Sequence[str]) -> "csr_array":
         """(texts, vocabulary). A row has length 1, or is empty where the text has no known word."""
         from scipy.sparse import csr_array
-        from sklearn.feature_extraction.text import CountVectorizer
-        from sklearn.preprocessing import normalize
 
-        counter = CountVectorizer(analyzer=words, vocabulary=self.vocabulary, dtype=np.float32)
-        matrix = csr_array(counter.transform(texts))
+        column_of = {word: column for column, word in enumerate(self.vocabulary)}
+        rows = [[column_of[word] for word in words(text) if word in column_of] for text in texts]
+        starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+        columns = np.fromiter(chain.from_iterable(rows), np.int32)
+        matrix = csr_array((np.ones(len(columns), np.float32), columns, starts), (len(texts), len(column_of)))
+        matrix.sum_duplicates()
         matrix.data = (1 + np.log(matrix.data)) * self.idf[matrix.indices]
-        return normalize(matrix)
+        lengths = np.sqrt(matrix.power(2).sum(axis=1))
+        matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
+        return matrix

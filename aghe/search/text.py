@@ -1,6 +1,7 @@
 """`aghe search`: the nodes whose text is nearest to a query."""
 
-from functools import cache
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -8,16 +9,18 @@ import pyarrow as pa
 from aghe.compose.embedded import EmbeddedGraph
 from aghe.compute.linalg import unit_rows
 from aghe.compute.matrix import MaskedMatrix
-from aghe.encode.encoder import encode
+from aghe.encode.encoder import Encoder, encode
 from aghe.errors import AgheError, check_choice
 from aghe.graph.graph import Content
-from aghe.io.state import State, load_state
+from aghe.io.result import Stage
+from aghe.io.state import State, load_state, save_state
 from aghe.io.tables.text import TEXT
 from aghe.search.catalogue import Catalogue, RuleOptions
 from aghe.search.index import Index
 from aghe.search.ranking import ranked
 from aghe.search.stored import stored_index
 
+QUERY = Stage("query")
 NO_WORDS = "\0"  # Text that no vocabulary has.
 
 
@@ -37,10 +40,8 @@ class TextSearch:
         check_choice("node type with text called", self.node_type, owners)
 
         self._source = source
-        self._encoder = source.encoder("text").for_queries()
         self._catalogue = Catalogue(source.graph, source.recipe, self.node_type)
         self._passages = {block.name: source.features(block) for block in blocks if block.owner == self.node_type}
-        self._states = {name: load_state(result.folder / "state") for name, result in self._passages.items()}
         self._index = cache(self._make_index)
 
     def search(self, text: str, k: int, options: RuleOptions) -> pa.Table:
@@ -64,7 +65,27 @@ class TextSearch:
             return np.full(len(self._source.graph.nodes[self.node_type]), -np.inf)
         return self._index(tuple(by_passage)).scores(np.concatenate(list(by_passage.values())))
 
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return self._source.encoder("text").for_queries()
+
+    @cached_property
+    def _states(self) -> dict[str, State]:
+        return {name: load_state(result.folder / "state") for name, result in self._passages.items()}
+
     def _query_by_passage(self, text: str) -> dict[str, np.ndarray]:
+        if not self._source.runtime.keep_queries:
+            return self._encode_by_passage(text)
+
+        def write(folder: Path) -> dict[str, object]:
+            save_state(self._encode_by_passage(text), folder / "query")
+            return {}
+
+        passages = {name: result.key for name, result in self._passages.items()}
+        kept = load_state(self._source.cached(QUERY, [passages, text], write).folder / "query")
+        return {name: kept[name] for name in passages if name in kept}
+
+    def _encode_by_passage(self, text: str) -> dict[str, np.ndarray]:
         encoded = {name: self._encode(text, state) for name, state in self._states.items()}
         return {name: vector for name, vector in encoded.items() if vector is not None}
 

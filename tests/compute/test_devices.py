@@ -42,7 +42,7 @@ def short_training(monkeypatch):
         return training.train(*arguments, steps=4, **options)
 
     monkeypatch.setattr(training, "CHECK_EVERY", 2)
-    for module in ("autoencoder", "pixels", "subgraph"):
+    for module in ("autoencoder_training", "pixels", "subgraph"):
         monkeypatch.setattr(f"aghe.encode.{module}.train", few_steps)
 
 

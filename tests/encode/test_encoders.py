@@ -87,6 +87,16 @@ def test_the_autoencoder_learns_and_keeps_distances():
     assert torch.equal(torch.get_rng_state(), random_state)
 
 
+def test_a_stored_autoencoder_gives_the_codes_of_torchs_layers():
+    inputs = np.random.default_rng(0).normal(size=(20, 6)).astype(np.float32)
+    layers = torch.nn.Sequential(torch.nn.Linear(6, 9), torch.nn.GELU(), torch.nn.Linear(9, 4, bias=False))
+    state = {f"network.encoder.{name}": weights.numpy() for name, weights in layers.state_dict().items()}
+    state |= {"network.axes": np.eye(6, 4, dtype=np.float32), "mean": np.zeros(6, np.float32), "scale": 1.0}
+    expected = inputs[:, :4] + layers(torch.tensor(inputs)).detach().numpy()
+    codes = Autoencoder(TextSettings(), 0, Runtime()).transform(state, inputs)
+    np.testing.assert_allclose(codes, expected, atol=1e-6)
+
+
 def test_a_neighbourhood_has_the_edges_among_its_members():
     graph = graph_of(
         {"n": 5, "other": 1}, knows=("n", "n", [(0, 1), (0, 2), (1, 2), (2, 3)]), r=("n", "other", [(0, 0)])

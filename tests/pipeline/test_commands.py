@@ -132,8 +132,19 @@ def test_repeating_a_command_imports_no_model(catalogue):
     for arguments, loaded in (
         (["--help"], "set()"),
         (["run", catalogue, "--cv", "1x3", "--format", "pyg"], "{'pyarrow'}"),
+        (["search", "banjo"], "{'pyarrow'}"),
     ):
         assert subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).endswith(loaded + "\n")
+
+
+def test_a_repeated_search_encodes_nothing(catalogue, monkeypatch):
+    Project.build(catalogue, settings=LIGHT)
+    first = cli("search", "banjo ballads").stdout
+    with monkeypatch.context() as patch:
+        patch.setattr("aghe.search.text.encode", None)
+        assert cli("search", "banjo ballads").stdout == first
+    Project.open().search("swing")
+    assert len(stored("query")) == 1
 
 
 def test_the_api_prints_nothing(catalogue, capfd):
