@@ -1,7 +1,8 @@
 """The Python API: all that the commands do, over one workspace."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, cast
@@ -21,8 +22,8 @@ from aghe.export.export import ExportOptions, gather, write_export
 from aghe.export.formats import FORMATS, SPLIT_FORMATS
 from aghe.export.tables import edge_table, node_table
 from aghe.graph.graph import Graph
+from aghe.pipeline.info import workspace_info
 from aghe.pipeline.opening import build_source, open_source
-from aghe.pipeline.pipeline import Pipeline
 from aghe.pipeline.source import RecipeLike
 from aghe.pipeline.spaces import additions, fitting
 from aghe.recipe.load import Overrides
@@ -105,7 +106,7 @@ class Project(Resident):
 
     def info(self) -> WorkspaceInfo:
         """The summary, and what has been computed since."""
-        return self._info(self._tracker.inspect())
+        return workspace_info(self._tracker, self._tracker.inspect())
 
     def embed(
         self, composition: str | None = None, dim: int | None = None, settings: Overrides | None = None
@@ -226,8 +227,9 @@ class Project(Resident):
         )
         paths: list[Path] = []
         with self._tracker.pipeline() as pipeline:
+            gathered_once = cache(partial(gather, pipeline, options))
             for name in formats:
-                gathered = gather(pipeline, options, name)
+                gathered = gathered_once(name in SPLIT_FORMATS)
                 with self._tracker.workspace.cache.lock("export"):
                     written = write_export(gathered, name, Path(out or self.workspace / "export"))
                 paths = [path for path in paths if path not in written] + written
@@ -235,7 +237,7 @@ class Project(Resident):
 
     def frame(self, name: str, composition: Names = None) -> "pd.DataFrame":
         """The table of the node type or relation `name` as exports have it, with one `composition` or more."""
-        dataset = self._dataset(composition, "parquet")
+        dataset = self._dataset(composition)
         check_choice("node type or relation", name, [*dataset.graph.nodes, *dataset.relations])
         make_table = node_table if name in dataset.graph.nodes else edge_table
         return make_table(dataset, name, slice(None)).to_pandas()
@@ -246,7 +248,7 @@ class Project(Resident):
 
         from aghe.export.pyg import stores
 
-        return HeteroData.from_dict(stores(self._dataset(composition, "pyg")))
+        return HeteroData.from_dict(stores(self._dataset(composition)))
 
     def report(self, out: str | Path | None = None, *, users: Any = None) -> Path:
         """One HTML file of what has been computed. It fits nothing, unless `users` need a recommender.
@@ -258,7 +260,7 @@ class Project(Resident):
         audience = Audience(lambda user: self.recommend(user, explain=True), [str(user) for user in listed(users)])
         path = Path(out or self.workspace / "report.html")
         with self._tracker.pipeline() as pipeline:
-            info = self._info(pipeline)
+            info = workspace_info(self._tracker, pipeline)
             can_recommend = RETRIEVAL in info["compositions"] and pipeline.recipe.recommend.weighted_relations()
             embedding = pipeline.held_embedding(pipeline.default_composition)
             write_report(pipeline, info, embedding, audience if audience.named or can_recommend else None, path)
@@ -323,16 +325,7 @@ class Project(Resident):
             CrossValidation.parse(cv)
 
         embeddings = self.embed_each(compositions[::-1], dim)[::-1]
-        scores: dict[str, Any] = {"results": []}
-        skipped = []
-        for asked in all_evaluations(self._tracker.inspect(), compositions, classifiers, cv):
-            try:
-                found: dict[str, Any] = dict(self._evaluate(asked))
-            except AgheError as error:
-                skipped.append(f"Skipped evaluate --task {asked.task}. {error}")
-                continue
-            scores["files"] = found.pop("files")
-            scores |= {section: [*scores.get(section, []), *rows] for section, rows in found.items()}
+        scores = self._evaluate_each(all_evaluations(self._tracker.inspect(), compositions, classifiers, cv))
         exported = compositions
         if self._tracker.inspect().recipe.recommend.weighted_relations() and RETRIEVAL not in compositions:
             exported = [*compositions, RETRIEVAL]
@@ -340,13 +333,26 @@ class Project(Resident):
                 embeddings.append(pipeline.embedding(RETRIEVAL))
         summary = {
             "embeddings": [embedding.info for embedding in embeddings],
-            "skipped": skipped,
             **scores,
             "predictions": self.predict(compositions[0], classifiers[0]),
             "exported": [str(path) for path in self.export(formats, exported, out)],
             "report": str(self.report()),
         }
         return cast(RunSummary, summary)
+
+    def _evaluate_each(self, evaluations: Iterable[Evaluation]) -> dict[str, Any]:
+        """The scores of all `evaluations`, section by section, and why any was `skipped`."""
+        scores: dict[str, Any] = {"skipped": [], "results": []}
+        for asked in evaluations:
+            try:
+                found: dict[str, Any] = dict(self._evaluate(asked))
+            except AgheError as error:
+                scores["skipped"].append(f"Skipped evaluate --task {asked.task}. {error}")
+                continue
+            scores["files"] = found.pop("files")
+            for section, rows in found.items():
+                scores.setdefault(section, []).extend(rows)
+        return scores
 
     def _evaluate(self, asked: Evaluation) -> Scores:
         with self._tracker.pipeline(as_recipe_reads=True) as pipeline:
@@ -360,27 +366,6 @@ class Project(Resident):
     def _export_options(self, composition: Names) -> ExportOptions:
         return ExportOptions(listed(composition), self._tracker.workspace.state().predicted)
 
-    def _dataset(self, composition: Names, export_format: str) -> Dataset:
+    def _dataset(self, composition: Names) -> Dataset:
         with self._tracker.pipeline() as pipeline:
-            return gather(pipeline, self._export_options(composition), export_format).dataset
-
-    def _info(self, pipeline: Pipeline) -> WorkspaceInfo:
-        state = self._tracker.workspace.state()
-        source = self._tracker.source
-        space = state.space
-        info = {
-            **graph_summary(pipeline, self.workspace),
-            "recipe": source.recipe.origin,
-            "data": str(source.data),
-            "settings": source.recipe.overrides | (space.recipe.overrides if space else {}),
-            "space": state.current,
-            "spaces": list(state.spaces),
-            "composition": pipeline.default_composition if space else None,
-            "compositions": list(pipeline.dims),
-            "additions": [added.path for added in state.additions],
-            "predicted": state.predicted.model_dump() if state.predicted else None,
-            "results": [],
-            **self._tracker.scores(pipeline).read(),
-            "bytes": self._tracker.workspace.size(),
-        }
-        return cast(WorkspaceInfo, info)
+            return gather(pipeline, self._export_options(composition), with_split=False).dataset

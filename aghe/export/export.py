@@ -46,11 +46,11 @@ class Gathered:
     key: str  # Equal keys mean equal files.
 
 
-def gather(source: EmbeddedGraph, options: ExportOptions, export_format: str) -> Gathered:
-    """All that an export in that format holds. A format with a split gets vectors of the training links alone."""
+def gather(source: EmbeddedGraph, options: ExportOptions, with_split: bool) -> Gathered:
+    """All that an export holds. One `with_split` gets vectors of the training links alone."""
     embedded = source
     benchmark = None
-    if export_format in SPLIT_FORMATS:
+    if with_split:
         embedded, benchmark = _benchmark(source, options)
     names = dict.fromkeys(map(canonical, options.compositions or [source.default_composition]))
     embeddings = [embedded.embedding(name) for name in names]

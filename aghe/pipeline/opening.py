@@ -61,19 +61,21 @@ def build_source(
         if graph is not None:
             source.graph = store_graph(workspace, checked, from_pyg(graph), source.data)
         # Outside the lock, since it may take long.
-        built = GraphInputs(workspace, source, checked, workspace.state().additions).build()
+        additions = workspace.state().additions
+        built = GraphInputs(workspace, source, checked, additions).build()
         if encoders:
             plain = Pipeline(workspace, checked, checked, runtime, built, ImageFinder(source.data, checked, runtime))
             contents = {block.name: block.content() for block in plain.blocks() if block.modality in encoders}
             source.graph = store_graph(workspace, checked, encoded_graph(plain.graph, contents, encoders), None)
 
         with workspace.changing() as state:
-            # This finds that result, and retires for good the added rows that the tables have gained.
-            built = GraphInputs(workspace, source, checked, state.additions).build()
+            if additions or state.additions:
+                # Only under the lock are the added rows that the tables have gained retired for good.
+                built = GraphInputs(workspace, source, checked, state.additions).build()
             if state.source and state.source.recipe.origin != source.recipe.origin:
                 state.predicted = None
             state.source = source
-            state.graph = built.key
+            state.graph = source.graph or built.key
     if path is None or not (source.frames or source.graph):
         workspace.mark_last_built()
     return tracker
