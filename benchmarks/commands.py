@@ -1,47 +1,52 @@
-"""Every command and its Python call on the demo's kind of catalogue: first, again, and what compiling costs."""
+"""Every command and its Python call on a generated catalogue: first, again, and what compiling costs."""
 
-from functools import partial
-from pathlib import Path
+import shutil
+from concurrent.futures import Executor, ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
+from typing import TYPE_CHECKING
 
 from common import aghe, apart, cache_in, timed
+from generated import write_catalogue
+
+if TYPE_CHECKING:
+    from aghe import Project
 
 STEPS = {
-    "build-graph catalogue/aghe.toml": lambda project: project.summary(),
+    "build-graph aghe.toml": lambda project: project.summary(),
     "embed": lambda project: project.embed(),
     "evaluate": lambda project: project.evaluate(),
     "evaluate --task cluster": lambda project: project.evaluate(task="cluster"),
     "evaluate --task link": lambda project: project.evaluate(task="link"),
-    "predict": lambda project: project.predict(),
-    "recommend v001": lambda project: project.recommend("v001"),
+    "recommend u1": lambda project: project.recommend("u1"),
     "recommend --all --out all.csv": lambda project: project.recommend(),
-    "similar c001": lambda project: project.similar("c001"),
+    "predict": lambda project: project.predict(),
+    "similar p1": lambda project: project.similar("p1"),
     "similar --all --out all.csv": lambda project: project.similar(),
-    "search banjo": lambda project: project.search("banjo"),
+    "search w1": lambda project: project.search("w1"),
+    "search w2": lambda project: project.search("w2"),
+    "search --image photos/p1.png": lambda project: project.search(image="photos/p1.png"),
     "export": lambda project: project.export(),
     "report": lambda project: project.report(),
     "info": lambda project: project.info(),
     "add new.csv": lambda project: project.add("new.csv"),
+    "withdraw new": lambda project: project.withdraw("new"),
     "update": lambda project: project.update(),
     "clean": lambda project: project.clean(),
 }
+NOT_REPEATABLE = ("add new.csv", "withdraw new")
 
 
-def write_inputs(concerts: int) -> None:
-    from aghe.demo import write_catalogue
-
-    write_catalogue(Path("catalogue"), concerts)
-    header, first_row = Path("catalogue/concerts.csv").read_text().splitlines()[:2]
-    Path("new.csv").write_text(f"{header}\nnew{first_row}\n")
-
-
-def seconds_in_python() -> list[float]:
-    """Of each step, in one process."""
+@cache
+def opened(workspace: str) -> "Project":
     from aghe import Project
 
-    building, project = timed(lambda: Project.build("catalogue/aghe.toml", workspace="from-python"))
-    seconds = [timed(partial(call, project))[0] for call in STEPS.values()]
-    seconds[0] += building
-    return seconds
+    return Project.build(workspace=workspace)
+
+
+def seconds_in_python(command: str, workspace: str) -> float:
+    """Of the command's call. The project stays open between calls."""
+    return timed(lambda: STEPS[command](opened(workspace)))[0]
 
 
 def print_start_up() -> None:
@@ -55,16 +60,31 @@ def print_start_up() -> None:
 def main(large: bool) -> None:
     if not large:
         print_start_up()
-    concerts = 10_000 if large else 400
-    apart(write_inputs, concerts)
+    items = 100_000 if large else 400
+    apart(write_catalogue, items)
+    title = f"{items:,} products"
+    print(f"{title:32}{'First':>9}{'Again':>9}{'Python':>9}{'Again':>9}{'Peak':>9}")
+    with cache_in("cache"), ProcessPoolExecutor(1, get_context("spawn")) as python:
+        init = aghe("init", "products.csv", "clicks_1.csv", "--images", "photos", "--out", "inferred.toml")
+        print(f"{'init':32}{cell(init.seconds)}")
+        for command in STEPS:
+            if command == "update":
+                shutil.copyfile("later.csv", "clicks_2.csv")
+            print_step(command, python, large)
 
-    title = f"{concerts:,} concerts"
-    print(f"{title:32}   First   Again  Python     Peak")
-    init = aghe("init", "catalogue/concerts.csv", "catalogue/visits.csv")
-    print(f"{'init':32} {init.seconds:5.1f} s")
-    for command, in_python in zip(STEPS, apart(seconds_in_python), strict=True):
-        first = aghe(*command.split())
-        again = "-" if command.startswith("add") else f"{aghe(*command.split()).seconds:.1f} s"
-        print(
-            f"{command:32} {first.seconds:5.1f} s {again:>7} {in_python:5.2f} s {first.gigabytes:5.2f} GB", flush=True
-        )
+
+def print_step(command: str, python: Executor, large: bool) -> None:
+    """To fit the large catalogue twice would double the run, so there Python uses what the command has fitted."""
+    in_python = partial(python.submit, seconds_in_python, command, "from-commands" if large else "from-python")
+    arguments = [*command.split(), "--workspace", "from-commands"]
+    repeats = command not in NOT_REPEATABLE
+    first = aghe(*arguments)
+    again = aghe(*arguments).seconds if repeats else None
+    python_first = in_python().result() if repeats or not large else None
+    python_again = in_python().result() if repeats else None
+    cells = "".join(map(cell, (first.seconds, again, python_first, python_again)))
+    print(f"{command:32}{cells}{first.gigabytes:6.2f} GB", flush=True)
+
+
+def cell(seconds: float | None) -> str:
+    return f"{'-':>9}" if seconds is None else f"{seconds:7.2f} s"
