@@ -32,7 +32,7 @@ SUFFIXES = (*PARQUET, *EXCEL, *JSON, ".csv", ".tsv", ".txt", ".dat", ".tab", ".p
 # What Windows and spreadsheets save in. The other Latin code pages are left out: with them, chardet takes a long
 # Western table with few accents for Czech or Latvian.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-OTHER_SCRIPTS = ("cp1251", "gb18030", "big5", "cp932", "cp949")
+OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "gb18030", "big5", "cp932", "cp949")
 SAMPLE_BYTES = 1 << 20
 # The letters of those scripts come in runs, where accents stand alone or in pairs.
 _RUN_OF_LETTERS = re.compile(rb"[\x80-\xff]{3}|(?:[\x80-\xff][\x40-\xff]){2}[\x80-\xff]")
