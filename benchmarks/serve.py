@@ -111,7 +111,8 @@ async def land_update(session: aiohttp.ClientSession) -> None:
             return (await response.json())["loaded"]
 
     before = await loaded()
-    await asyncio.to_thread(aghe, "update", "--threads", 1)
+    command = ["nice", sys.executable, "-m", "aghe", "update", "--threads", "1"]  # As the manual advises.
+    await asyncio.to_thread(subprocess.run, command, check=True, capture_output=True)
     while await loaded() == before:
         await asyncio.sleep(0.5)
     await asyncio.sleep(2)

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -42,7 +43,7 @@ def shop(tmp_path_factory):
 
 
 def follow(workspace):
-    return LiveProject(lambda: Project.open(workspace, follow=False))
+    return LiveProject(partial(Project.open, workspace, follow=False))
 
 
 def client_of(live, **access):
@@ -216,6 +217,7 @@ def test_it_writes_nothing_and_moves_to_an_update_without_failing_a_request(shop
             visits.write(f"v001,{best},5,2030-01-01\n")
         assert answer(client, "/recommend", user="v001") == first and files("w") == before
 
+        monkeypatch.setattr("aghe.recommend.loading.count_statistics", None)  # That is work for another process.
         update = subprocess.Popen([sys.executable, "-m", "aghe", "update", "-w", "w"], stdout=subprocess.DEVNULL)
         deadline = time.monotonic() + 120
         while (latest := answer(client, "/recommend", user="v001")) == first:
@@ -233,8 +235,9 @@ def test_vectors_that_cannot_be_loaded_leave_the_old_ones_in_use(shop, monkeypat
         raise AgheError("The disk is away.")
 
     monkeypatch.setattr(Project, "is_stale", lambda _: True)
+    monkeypatch.setattr(live_module, "_prepare_apart", lambda _: None)
     with monkeypatch.context() as patch:
-        patch.setattr(Project, "open", fail)
+        patch.setattr(Project, "unfitted", fail)
         live.refresh()
     assert client.get("/health").json()["problem"] == "The disk is away." and answer(client, "/recommend", user="v001")
     live.refresh()
