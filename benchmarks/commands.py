@@ -77,10 +77,11 @@ def print_step(command: str, python: Executor, large: bool) -> None:
     """To fit the large catalogue twice would double the run, so there Python uses what the command has fitted."""
     in_python = partial(python.submit, seconds_in_python, command, "from-commands" if large else "from-python")
     arguments = [*command.split(), "--workspace", "from-commands"]
-    repeats = command not in NOT_REPEATABLE
+    # A list for everyone is made anew each time, so a second run would only make the benchmark longer.
+    repeats = command not in NOT_REPEATABLE and "--all" not in command
     first = aghe(*arguments)
     again = aghe(*arguments).seconds if repeats else None
-    python_first = in_python().result() if repeats or not large else None
+    python_first = None if large and command in NOT_REPEATABLE else in_python().result()
     python_again = in_python().result() if repeats else None
     cells = "".join(map(cell, (first.seconds, again, python_first, python_again)))
     print(f"{command:32}{cells}{first.gigabytes:6.2f} GB", flush=True)
