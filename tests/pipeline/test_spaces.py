@@ -391,3 +391,20 @@ def test_a_pickled_embedder_works_in_another_process():
     )
     subprocess.run([sys.executable, "-c", script], check=True)
     np.testing.assert_array_equal(np.load("v.npy"), expected)
+
+
+def test_a_new_status_is_asked_about_and_listing_it_keeps_the_space():
+    write_shop()
+    orders = pd.read_csv("orders.csv").assign(status="delivered")
+    orders.to_csv("orders.csv", index=False)
+    cli("build-graph")
+    cli("embed")
+    space = Project.open().space
+    orders.loc[0, "status"] = "lost"
+    orders.to_csv("orders.csv", index=False)
+
+    rule = cli("update", status=2).stderr.partition("as in ")[2]
+    Path("aghe.toml").write_text(Path("aghe.toml").read_text() + rule)
+    cli("update")
+    project = Project.open()
+    assert project.space == space and project.graph.liked("bought").tolist() == [False] + [True] * (len(orders) - 1)
