@@ -187,3 +187,9 @@ def test_a_view_without_some_edges_leaves_the_graph_as_it_was():
     assert view.adjacency(step).toarray().tolist() == [[0, 0], [0, 1]]
     assert (graph.adjacency(step).toarray() == before).all()
     assert view.edges["s"] is graph.edges["s"]
+
+
+def test_a_filters_note_says_why_rows_went():
+    recipe = 'tables.t = { path = "t.csv", keep = ["title", { column = "id", min = 2 }] }\nnodes.n = { table = "t", id = "id" }'
+    _, notes = build(recipe, {"t.csv": "id,title\n1,pan\n2,\n3,pot\n"})
+    assert 'rows dropped for an empty "title": 1' in notes and 'rows dropped by the filter on "id": 1' in notes

@@ -96,7 +96,9 @@ def passes(table: Table, rule: Filter) -> np.ndarray:
 
 def filtered(table: Table, passing: np.ndarray, rule: Filter) -> Table:
     """The rows that are `passing` the rule. The others are counted in the notes."""
-    table.notes.count(table.file, f'rows dropped by the filter on "{rule.column}"', int((~passing).sum()))
+    only_wants_a_value = rule.model_dump(exclude_defaults=True).keys() == {"column"}
+    cause = "for an empty" if only_wants_a_value else "by the filter on"
+    table.notes.count(table.file, f'rows dropped {cause} "{rule.column}"', int((~passing).sum()))
     if not passing.any():
         raise AgheError(f'No row of {table.file} passes the filter on "{rule.column}".')
     return table.take(np.flatnonzero(passing))
