@@ -35,6 +35,7 @@ def init(
     skip_bad_rows: Annotated[
         bool, option("--skip-bad-rows", None, "Name and leave out rows with too many or too few cells.")
     ] = False,
+    quality: Annotated[str, option("--quality", "LEVEL", "default, or best: larger and slower models.")] = "default",
     out: Annotated[Path, option("--out", "FILE", "The recipe to write. Default: aghe.toml.")] = Path("aghe.toml"),
     force: Annotated[bool, option("--force", None, "Replace the recipe if it exists.")] = False,
     as_json: Annotated[bool, option("--json", None, "Print the result as JSON.")] = False,
@@ -55,6 +56,7 @@ def init(
             separator=separator,
             day_first=day_first,
             skip_bad_rows=skip_bad_rows,
+            quality=quality,
             out=out,
             overwrite=force,
         )

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from aghe.errors import AgheError, nearest
+from aghe.recipe.quality import with_models
 from aghe.recipe.recipe import Recipe
 
 Overrides = Mapping[str, Any]
@@ -76,7 +77,7 @@ def with_overrides(keys: Mapping[str, Any], overrides: Overrides) -> dict[str, A
 def validate(keys: Mapping[str, Any]) -> Recipe:
     """The recipe that `keys` describe. The first mistake in them is raised, with its place."""
     try:
-        return Recipe.model_validate(keys)
+        return Recipe.model_validate(with_models(keys))
     except ValidationError as invalid:
         error = invalid.errors()[0]
         place = ".".join(str(part) for part in error["loc"] if part != "[key]")

@@ -11,6 +11,7 @@ from aghe.graph.schema import REVERSE, Schema
 from aghe.recipe import settings
 from aghe.recipe.base import Name, Strict
 from aghe.recipe.data import Download, EdgeSpec, ImportSpec, NodeSpec, TableSpec, TmdbSpec
+from aghe.recipe.quality import Quality
 
 
 class Recipe(Strict):
@@ -19,6 +20,7 @@ class Recipe(Strict):
     name: Name
     about: str = Field(default="", max_length=500)
     seed: int = Field(default=0, ge=0, lt=2**32)
+    quality: Quality = "default"
     scaling: Literal["auto", "variance", "unit", "none"] = "auto"
     tables: dict[Name, TableSpec] = {}
     nodes: dict[Name, NodeSpec] = {}

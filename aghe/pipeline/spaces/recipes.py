@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from aghe.recipe.fitted import GRAPH_SECTIONS, fitted_changes, section_of
+from aghe.recipe.quality import BEST_MODELS
 from aghe.recipe.recipe import Recipe
 from aghe.store.spaces import Space, StatedRecipe
 
@@ -39,4 +40,6 @@ def changes_to(space: Space, recipe: Recipe) -> list[str]:
 def _may_be_fitted(key: str, space: Space) -> bool:
     if section_of(key) in GRAPH_SECTIONS:
         return True
+    if key == "quality":  # The space holds the models that it stood for.
+        return any(_may_be_fitted(f"{section}.encoder", space) for section in BEST_MODELS)
     return any(f"{fitted}.".startswith(f"{key}.") or key.startswith(f"{fitted}.") for fitted in space.settings)

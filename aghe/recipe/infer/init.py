@@ -8,6 +8,7 @@ other; `joins` and `entities` sort them into things and links; `links` and `attr
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from aghe.build.build import build_graph
 from aghe.build.feedback.judge import UnknownWords
@@ -33,6 +34,7 @@ from aghe.recipe.infer.sides import Sides, StatedColumns, find_column
 from aghe.recipe.infer.source import Source
 from aghe.recipe.infer.writing import recipe_text
 from aghe.recipe.load import LOCAL_RECIPE, validate
+from aghe.recipe.quality import Quality
 from aghe.recipe.recipe import Recipe
 from aghe.recipe.settings import ImageSourceSettings, TextSettings
 
@@ -53,6 +55,7 @@ def init(
     separator: str | None = None,
     day_first: bool | None = None,
     skip_bad_rows: bool = False,
+    quality: str = "default",
     out: str | Path = LOCAL_RECIPE,
     overwrite: bool = False,
 ) -> InitReport:
@@ -70,9 +73,12 @@ def init(
         separator: Between the cells of the text files. A tab may be written as a backslash and a t.
         day_first: Whether 03/04/2024 is in April, where no date in the files shows it.
         skip_bad_rows: Leave out rows with too many or too few cells, and name them, instead of refusing the file.
+        quality: "best" takes larger text and image models, which are about four times slower.
         out: The recipe to write.
         overwrite: Replace `out` if it is a recipe. It keeps its name, and so its workspace.
     """
+    if quality not in get_args(Quality):
+        raise AgheError(f'--quality is "default" or "best", not "{quality}".')
     out = Path(out)
     check_destination(out, overwrite)
     image_folder = Path(images).absolute() if images else None
@@ -91,6 +97,7 @@ def init(
     described = _describe_entities(schema, label, image_folder)
     subject = schema.entities[0].source if schema.entities else sources[0]
     recipe = _recipe(recipe_name(out, subject.name), schema, sources, described)
+    recipe = recipe.model_copy(update={"quality": quality})
 
     out.parent.mkdir(parents=True, exist_ok=True)
     recipe, graph, build_notes = _build(recipe, sources, schema)

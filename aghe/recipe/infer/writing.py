@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Table
+from tomlkit.items import Item, Table
 
 from aghe.recipe.infer.destination import SIGNATURE
 from aghe.recipe.infer.source import Source
@@ -25,6 +25,7 @@ COMMENTS = {
     "available": "other items are learned from, and never recommended",
     "allow_folders": "images may be read from here, as well as from this folder",
     "encoder": "much of the text is not in English",
+    "quality": "larger and slower models, wherever no encoder is named",
 }
 SECTIONS_OF_ENTRIES = ("tables", "nodes", "edges")
 # These come first in an entry, as they say what it is.
@@ -37,15 +38,16 @@ def recipe_text(recipe: Recipe, sources: Sequence[Source], doubts: Sequence[str]
     for line in [HEADER, *(line for doubt in doubts for line in _wrapped(f"Unsure: {doubt}"))]:
         document.add(tomlkit.comment(line))
     sections = recipe.model_dump(exclude_defaults=True)
-    document["name"] = sections.pop("name")
     for section, keys in sections.items():
         if section in SECTIONS_OF_ENTRIES:
             document[section] = tomlkit.table(is_super_table=True)
             for name, entry in keys.items():
                 left_out = next((s.left_out for s in sources if section == "tables" and s.name == name), {})
                 document[section][name] = _entry(entry, left_out)
-        else:
+        elif isinstance(keys, dict):
             document[section] = _entry(keys, {})
+        else:
+            document[section] = _commented(section, keys)
     return tomlkit.dumps(document)
 
 
@@ -57,12 +59,16 @@ def by_reason(decisions: Mapping[str, str]) -> dict[str, list[str]]:
 def _entry(keys: Mapping[str, Any], left_out: Mapping[str, str]) -> Table:
     table = tomlkit.table()
     for key in sorted(keys, key=lambda key: (*LEADING_KEYS, key).index(key)):
-        value = tomlkit.item(_inline(_shortened(key, keys[key])))
-        table[key] = value.comment(COMMENTS[key]) if key in COMMENTS else value
+        table[key] = _commented(key, keys[key])
     for reason, columns in by_reason(left_out).items():
         for line in _wrapped(f"Left out ({reason}): {', '.join(columns)}"):
             table.add(tomlkit.comment(line))
     return table
+
+
+def _commented(key: str, value: Any) -> Item:
+    item = tomlkit.item(_inline(_shortened(key, value)))
+    return item.comment(COMMENTS[key]) if key in COMMENTS else item
 
 
 def _shortened(key: str, value: Any) -> Any:
