@@ -15,7 +15,7 @@ from aghe.recommend.target import Target, retrieval_blocks
 if TYPE_CHECKING:
     from aghe.pipeline.pipeline import Pipeline
 
-FIT = Stage("retrieval")
+FIT = Stage("retrieval", version=2)
 FITTED_KEYS = ("seed", "retrieval", *(f"recommend.{key}" for key in ("relation", "relations", "liked_from", "totals")))
 
 

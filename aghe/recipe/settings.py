@@ -134,6 +134,7 @@ class RetrievalSettings(Strict):
     encoder: Literal["auto", "set", "sequence"] = "auto"
     temperature: float | None = Field(default=None, ge=0.02, le=1)
     max_steps: int | None = Field(default=None, ge=1)
+    steps: int | None = Field(default=None, ge=1)
     precision: Literal["auto", "float32"] = "auto"
 
 

@@ -21,7 +21,8 @@ from aghe.recommend.interactions import Interactions
 from aghe.recommend.leaks import find_totals
 from aghe.recommend.target import Target, id_hashes, interactions_of, retrieval_blocks
 from aghe.recommend.validation import Validation, plan
-from aghe.recommend.vectors import vectors_of_users
+from aghe.recommend.vectors import Vectors, vectors_of_users
+from aghe.search.index import Index
 
 TOWERS = "towers"  # The name of the state that has learned from all links.
 TRIAL = "trial"  # And of the one that has not seen the validation links.
@@ -57,6 +58,11 @@ class TrainingData:
         )
         return plan(self.interactions, *hashes)
 
+    @property
+    def kept_back(self) -> np.ndarray:
+        """(liked links,) Which of them are validation links."""
+        return (self.validation.folds > 0)[self.interactions.liked]
+
     @cached_property
     def inputs(self) -> Inputs:
         target = self.target
@@ -81,7 +87,7 @@ class TrainingData:
 
 def fit_retrieval(source: EmbeddedGraph, folder: Path) -> dict[str, Any]:
     """Write the users' and the items' vectors and the towers' states to `folder`, and say how they were made."""
-    from aghe.compose.retrieval.fit import fit
+    from aghe.compose.retrieval.fit import fit, fit_once
 
     recipe = source.recipe
     target = Target.of(source.graph.schema, recipe.recommend)
@@ -91,23 +97,43 @@ def fit_retrieval(source: EmbeddedGraph, folder: Path) -> dict[str, Any]:
             "Left out, as they may sum up the %s links (see recommend.totals): %s", target.main, ", ".join(data.totals)
         )
     log.info("Fitting the retrieval vectors on %s", target.main)
-    kept_back = (data.validation.folds > 0)[data.interactions.liked]
-    fitted = fit(data.inputs, kept_back, recipe.retrieval, recipe.seed, source.runtime)
+    if recipe.retrieval.steps:
+        nothing = np.zeros(len(data.inputs.histories.items), bool)
+        return _write(
+            data, {TOWERS: fit_once(data.inputs, nothing, recipe.retrieval, recipe.seed, source.runtime)}, folder
+        )
+    fitted = fit(data.inputs, data.kept_back, recipe.retrieval, recipe.seed, source.runtime)
     return _write(data, {TOWERS: fitted.state, TRIAL: fitted.trial_state}, folder)
 
 
 def place_retrieval(source: EmbeddedGraph, earlier: Result, change: GraphChange, folder: Path) -> dict[str, Any]:
     """As `fit_retrieval`, with the towers that were fitted for `earlier`."""
     target = Target.of(source.graph.schema, source.recipe.recommend)
-    states = {name: load_state(earlier.folder / f"{name}.state") for name in (TOWERS, TRIAL)}
+    states = {name: load_towers(earlier, name) for name in _state_names(source)}
     for state in states.values():
         state["factors"] = change.laid_out(target.items, state["factors"])
     return _write(TrainingData(source, target, earlier.info["totals"]), states, folder)
 
 
-def trial_item_vectors(data: TrainingData, trial: State) -> np.ndarray:
-    """(items, width) as they were before the validation links."""
-    return item_vectors(trial, replace(data.inputs, histories=data.validation.before().histories))
+def load_towers(result: Result, name: str = TOWERS) -> State:
+    return load_state(result.folder / f"{name}.state")
+
+
+def trial_vectors(data: TrainingData, result: Result) -> Vectors:
+    """As they were before the validation links. A fit with `retrieval.steps` leaves them until a ranker asks."""
+    source = data.source
+    if TRIAL in _state_names(source):
+        trial = load_towers(result, TRIAL)
+    else:
+        from aghe.compose.retrieval.fit import fit_once
+
+        trial = fit_once(data.inputs, data.kept_back, source.recipe.retrieval, source.recipe.seed, source.runtime)
+    items = item_vectors(trial, replace(data.inputs, histories=data.validation.before().histories))
+    return Vectors(Index(items), trial, data.inputs.user_features)
+
+
+def _state_names(source: EmbeddedGraph) -> tuple[str, ...]:
+    return (TOWERS,) if source.recipe.retrieval.steps else (TOWERS, TRIAL)
 
 
 def _write(data: TrainingData, states: dict[str, State], folder: Path) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from aghe.recipe.settings import RecommendSettings
 from aghe.recommend import training
 from aghe.recommend.cold import ContentModel, content_bases
 from aghe.recommend.content import content_tables
-from aghe.recommend.embedding import TOWERS, TRIAL, TrainingData, trial_item_vectors
+from aghe.recommend.embedding import TrainingData, load_towers, trial_vectors
 from aghe.recommend.interactions import BASKETS_FROM, REPEATING, Interactions
 from aghe.recommend.ranker import Ranker
 from aghe.recommend.recommender import Recommender, Reranking
@@ -97,7 +97,7 @@ class RecommenderParts:
     @cached_property
     def vectors_alone(self) -> Recommender:
         state = load_state(self._histories.folder / "state")
-        towers = self._towers(TOWERS)
+        towers = load_towers(self.embedding.result)
         vectors = Vectors(self._index(), towers, self.data.features_of(self.target.users))
         fills_baskets = self._histories.info["basket_size"] >= BASKETS_FROM
         return Recommender(Interactions.restored(section(state, "links")), vectors, state["trending"], fills_baskets)
@@ -154,12 +154,10 @@ class RecommenderParts:
     def _fit_rankers(self, folder: Path) -> dict[str, Any]:
         log.info("Fitting the ranker on a validation part of %s", self.target.main)
         data, source = self.data, self.source
-        trial = self._towers(TRIAL)
-        user_features = data.inputs.user_features
         period = period_of(data.interactions)
         rankers = training.fit_rankers(
             data.validation,
-            Vectors(Index(trial_item_vectors(data, trial)), trial, user_features),
+            trial_vectors(data, self.embedding.result),
             lambda known: self._count(known, period),
             self.content_tables,
             self._memberships,
@@ -206,9 +204,6 @@ class RecommenderParts:
         return training.fit_cold_ranker(
             histories, self._bases, self.content_tables, rate, source.recipe.seed, source.runtime
         ).state()
-
-    def _towers(self, name: str) -> State:
-        return load_state(self.embedding.result.folder / f"{name}.state")
 
     def _index(self) -> Index:
         users = self.embedding[self.target.users]

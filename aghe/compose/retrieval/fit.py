@@ -48,20 +48,11 @@ def fit(inputs: Inputs, validation: np.ndarray, settings: RetrievalSettings, see
         seed: The same seed gives the same vectors on the CPU, with the same number of threads.
         runtime: The device, the threads, and whether progress is shown.
     """
-    histories = inputs.histories
-    if not len(histories.items):
-        raise AgheError("The retrieval composition needs liked links between users and items, and there are none.")
-    hardware = Hardware.of(runtime.torch_device(), settings.precision)
-    repeats = histories.matrix().nnz < (1 - REPEAT_SHARE) * len(histories.items)
-    everything = Links(histories, repeats, hardware)
-    if settings.encoder == "sequence" and not everything.has_order:
-        raise AgheError('retrieval.encoder = "sequence" needs times, and a user with links at two different times.')
-    training = Links(histories.where(~validation), repeats, hardware)
-
-    rng = np.random.default_rng(seed)
+    everything = _all_links(inputs, settings, runtime)
+    training = replace(everything, histories=inputs.histories.where(~validation))
     content = _Content(inputs, seed)
-    trainer = Trainer(content.item_features, list(graph_peers(inputs).values()), settings, rng, runtime)
-    scorer = Validation(training, histories.where(validation), rng)
+    trainer = content.trainer(settings, runtime)
+    scorer = Validation(training, inputs.histories.where(validation), trainer.rng)
 
     with torch.enable_grad():
         if len(scorer.users) < MIN_VALIDATION_USERS:
@@ -72,6 +63,26 @@ def fit(inputs: Inputs, validation: np.ndarray, settings: RetrievalSettings, see
             trial = content.with_columns(choice.towers, training.histories, scorer)
             final = trainer.retrain(everything, replace(choice, towers=trial))
     return Fitted(content.state_of(final, everything), content.state_of(trial, training))
+
+
+def fit_once(inputs: Inputs, left_out: np.ndarray, settings: RetrievalSettings, seed: int, runtime: Runtime) -> State:
+    """Train for `settings.steps` and choose nothing. The mask `left_out` (links,) marks links not to learn from."""
+    links = replace(_all_links(inputs, settings, runtime), histories=inputs.histories.where(~left_out))
+    content = _Content(inputs, seed)
+    with torch.enable_grad():
+        towers = content.trainer(settings, runtime).train_unvalidated(links)
+    return content.state_of(towers, links)
+
+
+def _all_links(inputs: Inputs, settings: RetrievalSettings, runtime: Runtime) -> Links:
+    histories = inputs.histories
+    if not len(histories.items):
+        raise AgheError("The retrieval composition needs liked links between users and items, and there are none.")
+    repeats = histories.matrix().nnz < (1 - REPEAT_SHARE) * len(histories.items)
+    links = Links(histories, repeats, Hardware.of(runtime.torch_device(), settings.precision))
+    if settings.encoder == "sequence" and not links.has_order:
+        raise AgheError('retrieval.encoder = "sequence" needs times, and a user with links at two different times.')
+    return links
 
 
 class _Content:
@@ -85,6 +96,10 @@ class _Content:
         self.item_features = transform_features(self.item_scaling, inputs.item_features, item_count)
         self.user_scaling = fit_features(inputs.user_features, seed)
         self.columns = joined(transform_features(self.user_scaling, inputs.user_features, user_count), user_count)
+
+    def trainer(self, settings: RetrievalSettings, runtime: Runtime) -> Trainer:
+        relations = list(graph_peers(self.inputs).values())
+        return Trainer(self.item_features, relations, settings, np.random.default_rng(self.seed), runtime)
 
     def with_columns(self, towers: Towers, histories: Histories, validation: Validation) -> Towers:
         """With the weight for the users' own columns that does best."""

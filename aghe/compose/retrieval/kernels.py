@@ -131,10 +131,16 @@ class NegativeSampler:
     """Draws items by the square root of their popularity, so a trained logit lacks half its log."""
 
     def __init__(self, counts: np.ndarray) -> None:
-        self.bounds = np.sqrt(counts).cumsum(dtype=np.float64)
+        self.order = np.argsort(counts, kind="stable")
+        self.bounds = np.sqrt(counts[self.order]).cumsum(dtype=np.float64)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return np.searchsorted(self.bounds, rng.random(count) * self.bounds[-1], side="right")
+        """(count,) One from each of `count` equal strata, by rising popularity.
+
+        Independent draws would take a popular item thrice in one step and miss it in the next, which Adam amplifies.
+        """
+        quantiles = (np.arange(count) + rng.random(count)) / count
+        return self.order[np.searchsorted(self.bounds[:-1], quantiles * self.bounds[-1], side="right")]
 
 
 def narrowed(matrices: list[sparse.csr_array], others: np.ndarray) -> tuple[np.ndarray, list[sparse.csr_array]]:

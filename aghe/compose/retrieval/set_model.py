@@ -17,9 +17,10 @@ from aghe.compose.retrieval.users import UserTower, damped_pairs
 
 USERS_PER_STEP = 8192
 LINKS_PER_STEP = 300_000
-USERS_PER_SOFTMAX = 2048  # They share their negatives.
-HIDDEN_SHARE = 0.2
-COLLABORATION = 4.0  # The weight of what an item's users also liked, beside the item's own vector.
+USERS_PER_SOFTMAX = 512  # They share their negatives.
+NEGATIVES = (128, 768)  # At least and at most, for each softmax.
+HIDDEN_SHARE = 0.4
+COLLABORATION = 16.0  # The weight of what an item's users also liked, beside the item's own vector.
 SMOOTHING = 3.0  # The weight of its peers.
 # Past either size, the graph is propagated once before training, and a step touches only its batch's items.
 PROPAGATED_ITEMS = 100_000
@@ -40,7 +41,7 @@ class SetSettings:
 # The first suits short, noisy histories, and the second long ones that tell users well apart.
 CANDIDATES = (
     SetSettings(temperature=0.16, rate=0.04, idf_power=0.1),
-    SetSettings(temperature=0.1, rate=0.05, idf_power=0.5),
+    SetSettings(temperature=0.08, rate=0.04, idf_power=0.2),
 )
 
 
@@ -91,25 +92,26 @@ class SetModel(Model):
             return
         sizes = hidden.sum(axis=1)
         importance = hardware.tensor(np.sqrt(sizes) / np.sqrt(sizes).sum())
-        negative_count = int(np.clip(shown.shape[1] // 16, 128, 2048))
-        negatives = self.links.negatives.draw(math.ceil(len(sizes) / USERS_PER_SOFTMAX) * negative_count, self.rng)
+        negatives = self._negatives(len(sizes))
+        masks = self._masks(shown + hidden, negatives)
         shown.data *= self.idf[shown.indices]
         hidden = scaled_rows(hidden, inverse(sizes))
 
         rows = None
         if not self.propagates:
-            touched, (shown, hidden) = narrowed([shown, hidden], negatives)
+            touched, (shown, hidden) = narrowed([shown, hidden], negatives.ravel())
             negatives = np.searchsorted(touched, negatives)
             rows = hardware.tensor(touched)
         leaves = self.optimiser.leaves(rows)
         factors = self._factors(leaves, rows)
         queries = unit(SparseMatrix(shown, hardware) @ factors) / self.settings.temperature
         positives = SparseMatrix(hidden, hardware) @ factors
-        drawn = factors.index_select(0, hardware.tensor(negatives))
+        drawn = factors.index_select(0, hardware.tensor(negatives.ravel()))
         groups = zip(
             queries.split(USERS_PER_SOFTMAX),
             positives.split(USERS_PER_SOFTMAX),
-            drawn.split(negative_count),
+            drawn.split(negatives.shape[1]),
+            masks,
             strict=True,
         )
         losses = [softmax_losses(*group) for group in groups]
@@ -128,6 +130,23 @@ class SetModel(Model):
             links = self.links.normalised
             vectors = torch.add(vectors, links.transposed @ (links @ vectors), alpha=COLLABORATION)
         return unit(vectors)
+
+    def _negatives(self, user_count: int) -> np.ndarray:
+        """(groups of users, negatives) Each group gets an even spread of popular and rare items."""
+        groups = math.ceil(user_count / USERS_PER_SOFTMAX)
+        count = int(np.clip(self.links.histories.item_count // 16, *NEGATIVES))
+        return self.links.negatives.draw(count * groups, self.rng).reshape(count, groups).T
+
+    def _masks(self, had: sparse.csr_array, negatives: np.ndarray) -> list[Tensor | None]:
+        """For each group, (users, negatives): what a user has is no negative, unless it may be recommended again."""
+        if self.links.repeats:
+            return [None] * len(negatives)
+        had = had.astype(bool)
+        firsts = range(0, had.shape[0], USERS_PER_SOFTMAX)
+        groups = (had[first : first + USERS_PER_SOFTMAX] for first in firsts)
+        return [
+            self.links.hardware.tensor(own[:, drawn].toarray()) for own, drawn in zip(groups, negatives, strict=True)
+        ]
 
     def _next_users(self) -> np.ndarray:
         """Every user with two links comes once before any comes again."""

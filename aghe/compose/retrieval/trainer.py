@@ -89,16 +89,17 @@ class Trainer:
         return Towers(towers.items, replace(choice.towers.users, network=towers.users.network))
 
     def train_unvalidated(self, links: Links) -> Towers:
-        """With plain defaults, where there are too few validation links to choose anything."""
+        """With the stated settings or plain defaults, where nothing is to be chosen on validation links."""
         candidate = self._candidates()[0]
         if not len(links.histories.items):
             nothing = torch.zeros(links.histories.item_count, self.settings.dim - 1)
             return Towers.of(nothing, links, UserTower(candidate.temperature))
-        towers = decay(self._set_maker(links)(candidate), self.settings.max_steps or SetModel.first_check, self.runtime)
-        if self.settings.encoder == "sequence" and links.has_order:
-            model = self._sequence(links, towers)
-            return decay(model, self.settings.max_steps or model.max_steps, self.runtime)
-        return towers
+        steps = self.settings.steps or self.settings.max_steps
+        as_sets = self._set_maker(links)(candidate)
+        if self.settings.encoder != "sequence" or not links.has_order:
+            return decay(as_sets, steps or as_sets.first_check, self.runtime)
+        in_order = self._sequence(links, decay(as_sets, as_sets.first_check, self.runtime))
+        return decay(in_order, steps or in_order.max_steps, self.runtime)
 
     def _race(self, links: Links, validation: Validation) -> tuple[SetSettings, Run]:
         """The set model's candidate that does best at its first check."""

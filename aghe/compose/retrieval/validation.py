@@ -17,7 +17,7 @@ MAX_HISTORY_LINKS = 600_000
 SCORES_AT_ONCE = 8_000_000
 DEPTH = 50  # Of the NDCG. Deeper than any list that is shown, because that is less noisy.
 SHORTLIST = 100
-POPULARITY_WEIGHTS = (0.0, 0.15, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0)
+POPULARITY_WEIGHTS = (0.0, 0.15, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.2)
 
 
 @dataclass(frozen=True)
