@@ -38,10 +38,10 @@ class SetSettings:
     idf_power: float
 
 
-# The first suits short, noisy histories, and the second long ones that tell users well apart.
 CANDIDATES = (
-    SetSettings(temperature=0.16, rate=0.04, idf_power=0.1),
-    SetSettings(temperature=0.08, rate=0.04, idf_power=0.2),
+    SetSettings(temperature=0.16, rate=0.04, idf_power=0.1),  # For short, noisy histories. It is the plain default.
+    SetSettings(temperature=0.08, rate=0.04, idf_power=0.2),  # For long ones that tell users well apart.
+    SetSettings(temperature=0.35, rate=0.12, idf_power=0.0),  # For links that show only a few broad tastes.
 )
 
 

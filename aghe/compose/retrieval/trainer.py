@@ -105,10 +105,10 @@ class Trainer:
         """The set model's candidate that does best at its first check."""
         make = self._set_maker(links)
         max_steps = self.settings.max_steps
-        runs = {
-            candidate: Run(make(candidate), validation, max_steps, self.runtime) for candidate in self._candidates()
-        }
-        return max(runs.items(), key=lambda entry: entry[1].best.ndcg)
+        runs = (
+            (candidate, Run(make(candidate), validation, max_steps, self.runtime)) for candidate in self._candidates()
+        )
+        return max(runs, key=lambda entry: entry[1].best.ndcg)
 
     def _candidates(self) -> list[SetSettings]:
         temperature = self.settings.temperature
