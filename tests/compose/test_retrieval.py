@@ -14,7 +14,7 @@ from scipy import sparse
 from aghe.compose.retrieval import set_model, transformer
 from aghe.compose.retrieval.fit import fit
 from aghe.compose.retrieval.inputs import Inputs, inputs_of
-from aghe.compose.retrieval.kernels import Hardware, SparseMatrix, softmax_losses, unit
+from aghe.compose.retrieval.kernels import Hardware, NegativeSampler, SparseMatrix, softmax_losses, unit
 from aghe.compose.retrieval.sequence_model import TorchOperations, cut_windows
 from aghe.compose.retrieval.vectors import item_vectors, user_vectors
 from aghe.compute.matrix import MaskedMatrix
@@ -323,3 +323,10 @@ def test_the_written_gradients_are_those_of_autograd():
     logits = torch.column_stack([(queries * items[:4]).sum(dim=1), (queries @ items.T).masked_fill(masked, -torch.inf)])
     (-logits.log_softmax(dim=1)[:, 0].sum()).backward()
     assert ours.grad.numpy() == pytest.approx(plain.grad.numpy(), abs=1e-5)
+
+
+def test_negatives_come_as_often_as_their_share_in_every_draw():
+    counts = np.array([0, 400, 1, 0, 100, 81, 0], np.float32)
+    rng = np.random.default_rng(0)
+    drawn = np.array([np.bincount(NegativeSampler(counts).draw(80, rng), minlength=7) for _ in range(50)])
+    assert (drawn == [0, 40, 2, 0, 20, 18, 0]).all()

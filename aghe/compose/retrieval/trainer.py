@@ -72,7 +72,7 @@ class Trainer:
             return choice
         in_order = Run(self._sequence(links, best.towers), validation, self.settings.max_steps, self.runtime)
         in_order.converge()
-        if forced or in_order.best.ndcg > recent.ndcg:
+        if forced or in_order.best.ndcg >= recent.ndcg:
             return replace(choice, towers=in_order.best.towers, sequence=in_order)
         return replace(choice, towers=recent.towers)
 
