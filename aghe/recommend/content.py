@@ -10,31 +10,41 @@ from aghe.compute.linalg import unit_rows
 from aghe.compute.matrix import MaskedMatrix
 from aghe.compute.runtime import Runtime
 from aghe.compute.scaling import standardised
+from aghe.compute.worker import spans
 from aghe.encode.words import Tfidf
+from aghe.graph.histories import Histories, starts_of
 from aghe.recommend.neighbours import NEIGHBOURS, pruned_product, table_of
 from aghe.recommend.statistics import scaled
+from aghe.search.exact import exact_search
 
 LOOKALIKES = 20
 FACTS = (".numbers", ".categories")
 COMPARED_PAIRS = 1e9  # Past it, look-alikes are sought only among the most popular items.
-SCORES_AT_ONCE = 2_000_000
+ITEMS_AT_ONCE = 4096
 SHARED_PAIRS = 5e8  # Past it, the commonest words and the largest groups are left out.
 
+Tables = dict[str, sparse.csr_array]  # Each (items, items), leading to the items that are most alike in one respect.
 
-def content_tables(inputs: Inputs, documents: Sequence[str], runtime: Runtime) -> dict[str, sparse.csr_array]:
-    """Sparse (items, items), each leading to the items that are most alike in one respect.
 
-    Args:
-        inputs: The items' encoded content and their relations. Its links only say which items are popular.
-        documents: Each item's text and categories.
-        runtime: Its threads compare the items.
-    """
-    count = inputs.histories.item_count
-    popularity = np.bincount(inputs.histories.items, minlength=count)
-    anchors = np.sort(np.argsort(-popularity, kind="stable")[: max(1000, int(COMPARED_PAIRS / count))])
+def anchors_of(histories: Histories) -> np.ndarray:
+    """The sorted rows of the items among which look-alikes are sought: all, unless the catalogue is large."""
+    count = histories.item_count
+    popularity = np.bincount(histories.items, minlength=count)
+    return np.sort(np.argsort(-popularity, kind="stable")[: max(1000, int(COMPARED_PAIRS / count))])
+
+
+def lookalike_tables(inputs: Inputs, anchors: np.ndarray, runtime: Runtime) -> Tables:
+    """For each wide block of the items' content, the nearest of the `anchors`."""
+    tables = {
+        f"alike in {name}": _both_ways(_lookalikes(unit_rows(standardised(block, 0)), anchors, runtime))
+        for name, block in wide_blocks(inputs).items()
+    }
+    return _finished(tables)
+
+
+def sharing_tables(inputs: Inputs, documents: Sequence[str]) -> Tables:
+    """The items that share words, a neighbour or a link. `documents` has each item's text and categories."""
     tables = {}
-    for name, block in wide_blocks(inputs).items():
-        tables[f"alike in {name}"] = _both_ways(_lookalikes(unit_rows(standardised(block, 0)), anchors, runtime))
     if any(documents):
         matrix = Tfidf.fit(documents).transform(documents)
         tables["alike in words"] = _both_ways(_sharing(matrix, matrix, LOOKALIKES).power(2))
@@ -43,7 +53,7 @@ def content_tables(inputs: Inputs, documents: Sequence[str], runtime: Runtime) -
         tables[f"shares {name}"] = _sharing(matrix, (matrix * rarity).tocsr(), NEIGHBOURS)
     for name, matrix in inputs.item_links.items():
         tables[f"linked by {name}"] = _both_ways(matrix)
-    return {name: scaled(table) for name, table in tables.items() if table.nnz}
+    return _finished(tables)
 
 
 def wide_blocks(inputs: Inputs) -> dict[str, MaskedMatrix]:
@@ -60,19 +70,21 @@ def _sharing(left: sparse.csr_array, right: sparse.csr_array, count: int) -> spa
 
 
 def _lookalikes(unit: np.ndarray, anchors: np.ndarray, runtime: Runtime) -> sparse.csr_array:
-    against = np.ascontiguousarray(unit[anchors].T)
-    size = max(16, SCORES_AT_ONCE // len(anchors))
-    count = min(LOOKALIKES, len(anchors))
+    against = unit[anchors]
+    is_anchor = np.isin(np.arange(len(unit)), anchors)
+    itself = (starts_of(is_anchor), np.arange(len(anchors)))
 
-    def best(start: int) -> tuple[np.ndarray, np.ndarray]:
-        scores = unit[start : start + size] @ against
-        own = np.flatnonzero((anchors >= start) & (anchors < start + size))
-        scores[anchors[own] - start, own] = 0
-        columns = np.argpartition(scores, -count, axis=1)[:, -count:]
+    def best(span: slice) -> tuple[np.ndarray, np.ndarray]:
+        excluded = (itself[0][span.start : span.stop + 1], itself[1])
+        found = exact_search(unit[span], against, LOOKALIKES, None, excluded)
         # The power singles out near-copies, such as sequels and other editions.
-        return anchors[columns], np.maximum(np.take_along_axis(scores, columns, axis=1), 0) ** 4
+        return anchors[found.rows], np.maximum(found.scores, 0) ** 4
 
-    return table_of(runtime.map(best, range(0, len(unit), size)), len(unit))
+    return table_of(runtime.map(best, spans(len(unit), ITEMS_AT_ONCE)), len(unit))
+
+
+def _finished(tables: Tables) -> Tables:
+    return {name: scaled(table) for name, table in tables.items() if table.nnz}
 
 
 def _both_ways(table: sparse.csr_array) -> sparse.csr_array:

@@ -69,6 +69,17 @@ class TrainingData:
         features = {name: self.features_of(name) for name in (target.users, target.items)}
         return inputs_of(self.graph, target.users, target.items, features, self.interactions.histories)
 
+    def catalogue_key(self) -> list[Any]:
+        """Names the items' content and their relations, other than those to users."""
+        source, target = self.source, self.target
+        outline = source.outline
+        blocks = [block for block in retrieval_blocks(source, target) if block.owner == target.items]
+        siblings = target.siblings(source.graph.schema)
+        relations = {name: edges.digest for name, edges in outline.edges.items() if name not in siblings}
+        items = outline.nodes[target.items].model_dump(include={"ids", "content"})
+        features = {block.name: source.features(block).key for block in blocks}
+        return [target.items, items, features, relations, self.totals]
+
     def features_of(self, node_type: str) -> Blocks:
         blocks = [block for block in retrieval_blocks(self.source, self.target) if block.owner == node_type]
         features = self.source.load_features(blocks).get(node_type, {})

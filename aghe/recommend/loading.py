@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from aghe.compose.composition import RETRIEVAL
 from aghe.compose.embedded import EmbeddedGraph, Embedding
 from aghe.compose.retrieval.features import named, section
 from aghe.compute.linalg import sample_rows
+from aghe.io.files import digest_of
 from aghe.io.result import Result, Stage
 from aghe.io.state import State, load_state, save_state
 from aghe.recipe.settings import RecommendSettings
 from aghe.recommend import training
 from aghe.recommend.cold import ContentModel, content_bases
-from aghe.recommend.content import content_tables
+from aghe.recommend.content import Tables, anchors_of, lookalike_tables, sharing_tables
 from aghe.recommend.embedding import TrainingData, load_towers, trial_vectors
 from aghe.recommend.interactions import BASKETS_FROM, REPEATING, Interactions
 from aghe.recommend.ranker import Ranker
@@ -39,7 +39,8 @@ from aghe.search.index import Index
 from aghe.search.stored import stored_index
 
 HISTORIES = Stage("histories")
-CONTENT = Stage("alike-items")
+LOOKALIKES = Stage("alike-items", version=2)
+SHARING = Stage("sharing-items")
 STATISTICS = Stage("link-statistics")
 RANKERS = Stage("rankers")
 CONTENT_MODEL = Stage("content-model")
@@ -118,20 +119,25 @@ class RecommenderParts:
     def statistics(self) -> Statistics:
         period = self._rankers.info["period"]
         inputs = [self.embedding.result.key, period, self.source.recipe.recommend.ease_limit]
-        result = self.source.cached(
-            STATISTICS, inputs, _saving(lambda: self._count(self.data.interactions, period).state())
-        )
-        return Statistics.restored(load_state(result.folder / "state"))
+        state = self._cached_state(STATISTICS, inputs, lambda: self._count(self.data.interactions, period).state())
+        return Statistics.restored(state)
 
     @cached_property
-    def content_tables(self) -> dict[str, sparse.csr_array]:
-        def compute() -> State:
-            return content_tables(
-                self.data.inputs, self.data.graph.nodes[self.target.items].words(), self.source.runtime
-            )
+    def content_tables(self) -> Tables:
+        """They are keyed on the catalogue alone where they can be, so that a night's new links do not redo them."""
+        data, source = self.data, self.source
+        catalogue = data.catalogue_key()
+        anchors = anchors_of(self.vectors_alone.interactions.histories)
 
-        result = self.source.cached(CONTENT, [self.embedding.result.key], _saving(compute))
-        return dict(sorted(load_state(result.folder / "state").items()))
+        def alike() -> Tables:
+            return lookalike_tables(data.inputs, anchors, source.runtime)
+
+        def sharing() -> Tables:
+            return sharing_tables(data.inputs, data.graph.nodes[self.target.items].words())
+
+        tables = self._cached_state(LOOKALIKES, [catalogue, digest_of(anchors.tolist())], alike)
+        tables |= self._cached_state(SHARING, catalogue, sharing)
+        return dict(sorted(tables.items()))
 
     @cached_property
     def _memberships(self) -> dict[str, Membership]:
@@ -180,9 +186,7 @@ class RecommenderParts:
         if not is_cold.any():
             return None
         source = self.source
-        state = load_state(
-            source.cached(CONTENT_MODEL, [self.embedding.result.key], _saving(self._content_model)).folder / "state"
-        )
+        state = self._cached_state(CONTENT_MODEL, [self.embedding.result.key], self._content_model)
         if not state:
             return None
         fitted = source.fitted(COLD_RANKER, self.embedding, [self._rankers.key], _saving(self._fit_cold_ranker))
@@ -205,6 +209,9 @@ class RecommenderParts:
             histories, self._bases, self.content_tables, rate, source.recipe.seed, source.runtime
         ).state()
 
+    def _cached_state(self, stage: Stage, inputs: Any, make: Callable[[], State]) -> State:
+        return load_state(self.source.cached(stage, inputs, _saving(make)).folder / "state")
+
     def _index(self) -> Index:
         users = self.embedding[self.target.users]
         queries = users[sample_rows(len(users), self.source.recipe.seed, RECALL_QUERIES)]
@@ -213,7 +220,7 @@ class RecommenderParts:
         )
 
 
-_STAGES = (HISTORIES, CONTENT, STATISTICS, RANKERS, CONTENT_MODEL, COLD_RANKER)
+_STAGES = (HISTORIES, LOOKALIKES, SHARING, STATISTICS, RANKERS, CONTENT_MODEL, COLD_RANKER)
 
 
 def _saving(make: Callable[[], State]) -> Callable[[Path], dict[str, Any]]:

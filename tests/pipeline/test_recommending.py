@@ -7,7 +7,9 @@ import pytest
 from helpers import cli, cli_json, write_files
 
 from aghe import AgheError, Project
+from aghe.compose.retrieval.trainer import Trainer
 from aghe.evaluate.link_baselines import baselines, tune_ease
+from aghe.recommend import loading
 from aghe.recommend.loading import RecommenderParts
 from aghe.recommend.service import RecommendationService, Request
 from aghe.recommend.splits import LinkSplit
@@ -157,3 +159,41 @@ def test_similar_and_search(shop):
         ("search zzz", "vocabulary"),
     ]:
         assert message in cli(*arguments.split(), status=2).stderr
+
+
+def test_new_links_do_not_redo_the_tables_of_content_but_new_content_does(shop, monkeypatch):
+    project, buys = shop
+    project.recommend("0")
+    made = []
+    for name in ("lookalike_tables", "sharing_tables"):
+        make = getattr(loading, name)
+        monkeypatch.setattr(loading, name, lambda *given, make=make: made.append(make) or make(*given))
+
+    pd.concat([buys, pd.DataFrame({"user": [0], "item": [150], "time": [15]})]).to_csv("buys.csv", index=False)
+    cli("update")
+    assert "150" not in set(Project.open().recommend("0", k=100).target) and not made
+
+    items = pd.read_csv("items.csv")
+    items.assign(blurb=items.blurb.where(items.id != 3, "w0x1 w0x2")).to_csv("items.csv", index=False)
+    cli("update")
+    Project.open().recommend("0")
+    assert len(made) == 2
+
+
+def test_a_fit_of_fixed_steps_trains_for_the_ranker_only_when_asked_and_without_its_links(shop, monkeypatch):
+    _, buys = shop
+    learned_from = []
+    train = Trainer.train_unvalidated
+    monkeypatch.setattr(Trainer, "choose", None)
+    monkeypatch.setattr(
+        Trainer,
+        "train_unvalidated",
+        lambda trainer, links: learned_from.append(len(links.histories.items)) or train(trainer, links),
+    )
+    cli("embed", "--composition", "retrieval", "--set", "retrieval.steps=15")
+    pd.concat([buys, pd.DataFrame({"user": [0], "item": [150], "time": [15]})]).to_csv("buys.csv", index=False)
+    cli("update")
+    assert learned_from == [len(buys)]
+    top = Project.open().recommend(k=5)
+    assert len(learned_from) == 2 and learned_from[1] <= len(buys) - buys.user.nunique()
+    assert (taste_of(top) == top.source.astype(int) % 4).mean() > 0.9
