@@ -23,7 +23,8 @@ from aghe.export.formats import SPLIT_FORMATS, load_format
 from aghe.export.manifest import Manifest, Model, NodeType, Relation, Split
 from aghe.io.files import digest_of
 
-LAYOUT = 3  # Raise it when a format's files change, so that earlier exports are written again.
+LAYOUT = 4  # Raise it when a format's files change, so that earlier exports are written again.
+TEST_SHARE = 0.1
 ABOUT_DATA = {"name", "about", "tables", "nodes", "edges", "graph", "recommend"}
 
 
@@ -101,12 +102,11 @@ def _benchmark(source: EmbeddedGraph, options: ExportOptions) -> tuple[EmbeddedG
     from aghe.recommend.target import Target
 
     target = Target.of(source.graph.schema, source.recipe.recommend)
-    # These tools score user by user, so every user should have a part in each file.
-    kind = options.split or ("random" if default_kind(source.graph, target) == "random" else "time")
+    kind = options.split or default_kind(source.graph, target, TEST_SHARE)
     check_choice("split for an export", kind, ("time", "date", "last", "random"))
     rest = source
     parts = {}
-    for part, share in (("test", 0.1), ("valid", 1 / 9)):
+    for part, share in (("test", TEST_SHARE), ("valid", TEST_SHARE / (1 - TEST_SHARE))):
         held = LinkSplit(kind, share, source.recipe.seed, at_least_one=True).apply(rest.graph, target)
         rest = rest.without_edges(held.masks)
         if target.main in rest.graph.edges:

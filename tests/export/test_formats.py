@@ -195,6 +195,24 @@ def test_both_benchmarks_fit_in_one_folder_and_the_card_counts_their_parts():
     assert "train 240 (80%), valid 30 (10%), test 30 (10%)" in Path("out/data-card-mmrec.md").read_text()
 
 
+def test_a_dated_log_is_cut_at_one_moment_for_everyone():
+    rng = np.random.default_rng(0)
+    days = rng.integers(100, size=3000) + np.repeat(rng.integers(30, size=300), 10)
+    buys = pd.DataFrame({"user": np.arange(3000) // 10, "item": rng.integers(80, size=3000), "day": 20_000 + days})
+    ends = {"source": {"type": "user", "column": "user"}, "target": {"type": "item", "column": "item"}}
+    recipe = {
+        "name": "log",
+        "retrieval": {"dim": 8, "steps": 2},
+        "recommend": {"relation": "bought"},
+        "edges": {"bought": {"table": "buys", "time": "day", **ends}},
+    }
+    Project.build(recipe, frames={"buys": buys}).export("recbole", out="out", composition="retrieval")
+    train, valid, test = (
+        pd.read_csv(f"out/log/log.{part}.inter", sep="\t")["timestamp:float"] for part in ("train", "valid", "test")
+    )
+    assert train.max() < valid.min() and valid.max() < test.min()
+
+
 def test_recbole_files_are_plain_tokens(out):
     config = yaml.safe_load((out / "recbole/shop.yaml").read_text())
     for suffix, fields in config["load_col"].items():
