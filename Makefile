@@ -42,6 +42,12 @@ test-recbole: .venv/installed .venv-recbole/installed
 	.venv-recbole/bin/pip install --quiet recbole==1.2.1 torch==2.13.0 "numpy<2" "pandas<3" "setuptools<80" kmeans-pytorch
 	touch $@
 
+# For benchmarks/sasrec.py. RecTools needs numpy 1 too.
+.venv-rectools/installed:
+	$(PYTHON) -m venv .venv-rectools
+	.venv-rectools/bin/pip install --quiet "rectools[torch]==0.19.0" torch==2.13.0
+	touch $@
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"

@@ -1,27 +1,21 @@
-"""The `retrieval` vectors against implicit's tuned ALS: NDCG@20 on the test part, and the time to fit.
+"""How long implicit's tuned ALS takes to fit, and aghe to pass its NDCG@20. Small is Baby, and large Gowalla."""
 
-Small is Baby, and large Gowalla. ALS is tuned on the validation part, and only its last fit is timed, while aghe's time
-includes choosing its settings. aghe is also stopped early, to show when it passes ALS. Imports are timed for neither.
-"""
-
-import tempfile
 from functools import cache
 
 import numpy as np
 import pandas as pd
-from common import Run, apart, compare, timed
-from recommend import Problem, published, recall_and_ndcg
-
-from aghe import Project
+from common import Run, apart, timed
+from quick_fit import race, scored
+from recommend import Problem, published
 
 # Each is searched in turn, with the best so far of the others. The search starts from the first of each.
 ALS_SETTINGS = {
-    "alpha": (20, 2, 5, 10, 40, 80),
-    "regularization": (10, 0.1, 1, 30, 100, 300),
-    "factors": (64, 32, 128, 256),
-    "iterations": (15, 5, 10),
+    "alpha": (20, 5, 10, 40, 80),
+    "regularization": (30, 1, 10, 100, 300),
+    "factors": (64, 128, 256),
+    "iterations": (10, 5, 15),
 }
-STEP_LIMITS = (10, 20, 40, 80, 160)
+TEMPERATURES = [{"temperature": 0.16}, {"temperature": 0.08}]  # All that is tuned of aghe, apart from its steps.
 
 
 def fit_als(problem: Problem, settings: dict[str, float]) -> Run:
@@ -46,7 +40,8 @@ def fit_als(problem: Problem, settings: dict[str, float]) -> Run:
     return scored(seconds, pd.DataFrame(lists), problem)
 
 
-def tune_als(name: str) -> dict[str, float]:
+def tune_als(name: str) -> tuple[dict[str, float], float]:
+    """Its best settings, and their NDCG on the validation part."""
     problem = published(name, "validation")
 
     @cache
@@ -56,40 +51,14 @@ def tune_als(name: str) -> dict[str, float]:
     best = {key: values[0] for key, values in ALS_SETTINGS.items()}
     for key, values in ALS_SETTINGS.items():
         best = max((best | {key: value} for value in values), key=lambda settings: ndcg(**settings))
-    return best
+    return best, ndcg(**best)
 
 
 def als(name: str, settings: dict[str, float]) -> Run:
     return fit_als(published(name, "test"), settings)
 
 
-def ours(name: str, max_steps: int | None) -> Run:
-    import aghe.compose.retrieval.fit  # noqa: F401
-
-    problem = published(name, "test")
-    settings = {"recommend.rerank": False}
-    if max_steps:
-        settings["retrieval.max_steps"] = max_steps
-    project = Project.build(
-        problem.recipe, frames=problem.frames, workspace=tempfile.mkdtemp(dir="."), settings=settings
-    )
-    seconds, _ = timed(lambda: project.embed("retrieval"))
-    return scored(seconds, project.recommend(k=problem.k), problem)
-
-
-def scored(seconds: float, lists: pd.DataFrame, problem: Problem) -> Run:
-    recall, ndcg = recall_and_ndcg(lists, problem.answers, problem.k)
-    return Run(seconds, f"Recall@{problem.k} {recall:.4f}, NDCG@{problem.k} {ndcg:.4f}", score=ndcg)
-
-
 def main(large: bool) -> None:
     name = "gowalla" if large else "baby"
-    settings = apart(tune_als, name)
-    peer = apart(als, name, settings)
-    peers = {f"ALS with {settings}": peer}
-    compare(f"{name}, default settings", apart(ours, name, None), peers)
-    for max_steps in STEP_LIMITS:
-        run = apart(ours, name, max_steps)
-        compare(f"{name}, retrieval.max_steps = {max_steps}", run, peers)
-        if run.score > peer.score:
-            break
+    settings, ndcg = apart(tune_als, name)
+    race(name, {f"ALS with {settings}": apart(als, name, settings)}, ndcg, TEMPERATURES)

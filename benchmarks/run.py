@@ -16,6 +16,8 @@ NAMES = (
     "sehgnn",
     "top_k",
     "als",
+    "sasrec",
+    "modalities",
     "end_to_end",
     "updates",
     "shop",
