@@ -75,3 +75,11 @@ def server():
     yield local
     local.shutdown()
     local.server_close()
+
+
+@pytest.fixture
+def ray():
+    import ray  # Before aghe starts it, as a user's program may have.
+
+    yield ray
+    ray.shutdown()

@@ -49,14 +49,6 @@ def summing():
     return Summing
 
 
-@pytest.fixture
-def ray():
-    import ray  # Before aghe starts it, as a user's program may have.
-
-    yield ray
-    ray.shutdown()
-
-
 def addresses_of_descendants():
     processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
     pids = {process.pid for process in processes}

@@ -1,13 +1,11 @@
 """Small logs with planted habits, through the public API."""
 
-import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from aghe import Project
-from aghe.compute.worker import spans
+from aghe import Project, Runtime
 
 START = pd.Timestamp("2024-01-01")
 
@@ -197,14 +195,11 @@ def test_totals_are_known_by_their_values():
     assert project.embed("retrieval").info["totals"] == ["x", "y"]
 
 
-def test_a_request_can_be_sent_to_a_cluster(monkeypatch):
-    def on_copies(make_worker, items, runtime, batch_size):
-        worker = pickle.loads(pickle.dumps(make_worker))(runtime)
-        return (worker(items[span]) for span in spans(len(items), batch_size))
-
+def test_a_ray_cluster_gives_the_same_lists(ray):
     project = project_of(tastes(300), pd.DataFrame({"id": range(84), "kind": [*np.repeat(list("abcd"), 20), *"abcd"]}))
     here = project.recommend(max_per={"kind": 4})
     assert len(here) == 3000
     assert groups_of(here[here.target.astype(int) < 80]).groupby(here.source).value_counts().max() == 4
-    monkeypatch.setattr("aghe.recommend.service.map_batches", on_copies)
-    pd.testing.assert_frame_equal(project.recommend(max_per={"kind": 4}), here)
+    on_cluster = Project.open("workspace", runtime=Runtime(threads=1, ray="local"))
+    pd.testing.assert_frame_equal(on_cluster.recommend(max_per={"kind": 4}), here)
+    assert ray.is_initialized()
