@@ -1,6 +1,5 @@
 """Small logs with planted habits, through the public API."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

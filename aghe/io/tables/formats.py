@@ -2,7 +2,6 @@
 
 import codecs
 import gzip
-import re
 import zlib
 from collections.abc import Collection
 from dataclasses import replace
@@ -31,11 +30,10 @@ JSON = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (*PARQUET, *EXCEL, *JSON, ".csv", ".tsv", ".txt", ".dat", ".tab", ".psv", ".inter", ".item", ".user")
 # What Windows and spreadsheets save in. The other Latin code pages are left out: with them, chardet takes a long
 # Western table with few accents for Czech or Latvian.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "gb18030", "big5", "cp932", "cp949")
-SAMPLE_BYTES = 1 << 20
-# The letters of those scripts come in runs, where accents stand alone or in pairs.
-_RUN_OF_LETTERS = re.compile(rb"[\x80-\xff]{3}|(?:[\x80-\xff][\x40-\xff]){2}[\x80-\xff]")
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
+)
 
 
 def format_suffix(path: Path) -> str:
@@ -96,21 +94,11 @@ def _read_gzip(path: Path) -> bytes:
 def detect_encoding(data: bytes) -> str:
     import chardet
 
-    sample = _telling_part(data)
-    candidates = ENCODINGS + OTHER_SCRIPTS if _RUN_OF_LETTERS.search(sample) else ENCODINGS
-    return chardet.detect(sample, include_encodings=candidates, compat_names=False)["encoding"] or "utf-8"
-
-
-def _telling_part(data: bytes) -> bytes:
-    """The first words that are not plain ASCII. Among many that are, chardet would overlook them."""
-    if b"\0" in data[:SAMPLE_BYTES]:  # UTF-16 and UTF-32 cannot be cut between any two bytes.
-        return data[:SAMPLE_BYTES]
+    # chardet reads only the start of what it is given, and plain ASCII tells it nothing.
     blocks = range(0, len(data), 4096)
-    start = next((start for start in blocks if not data[start : start + 4096].isascii()), len(data))
-    words = re.split(rb"[\s,;]", data[start : start + SAMPLE_BYTES])
-    if start + SAMPLE_BYTES < len(data) and len(words) > 1:
-        words.pop()  # It may end within a character.
-    return b" ".join(word for word in words if not word.isascii())
+    start = next((start for start in blocks if not data[start : start + 4096].isascii()), 0)
+    found = chardet.detect(data[start : start + (1 << 20)], include_encodings=ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"
 
 
 def as_utf8(data: bytes, encoding: str, file: str) -> bytes:

@@ -50,8 +50,6 @@ def files_table(files: Sequence[Path], name: str, spec: TableSpec, expected: Col
     _check_columns(files, sheets, spec.uneven_parts)
     for file, sheet in zip(files, sheets, strict=True):
         _report_bad_rows(file.name, sheet, spec, notes)
-        if sheet.encoding and not spec.encoding and not sheet.encoding.startswith("utf"):
-            notes.say(name, f"read as {sheet.encoding}. If its letters look wrong, state the table's encoding")
     starts = accumulate((sheet.row_count for sheet in sheets[:-1]), initial=0)
     parts = [Part(file.name, start, sheet.first_row) for file, start, sheet in zip(files, starts, sheets, strict=True)]
     sheet = stack(sheets)

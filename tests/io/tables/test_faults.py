@@ -54,25 +54,6 @@ def test_the_encoding_is_found_however_late_it_shows(encoding, titles):
     assert table.text("title")[-2:].to_pylist() == titles and table.encoding == encoding
 
 
-@pytest.mark.parametrize("plain_rows", [1, 300])
-@pytest.mark.parametrize(
-    ("encoding", "titles"),
-    [
-        ("cp1252", ["£5 mug", "Café"]),
-        ("cp1252", ["Amélie à Noël"]),
-        ("cp1251", ["Белый чайник"]),
-        ("gb18030", ["黑色平底锅"]),
-        ("cp1253", ["Λευκός βραστήρας"]),
-        ("utf-8", ["é"]),
-    ],
-)
-def test_a_few_words_tell_the_encoding(encoding, titles, plain_rows):
-    content = "id,title\n" + "1,pan\n" * plain_rows + "".join(f"2,{title}\n" for title in titles)
-    table = load(content.encode(encoding))
-    assert table.text("title")[plain_rows:].to_pylist() == titles
-    assert (f"read as {encoding}" in str(table.notes.entries)) == (encoding != "utf-8")
-
-
 @pytest.mark.parametrize(
     "content",
     [
