@@ -20,8 +20,8 @@ from aghe.errors import AgheError
 from aghe.graph.graph import Labels
 from aghe.io.result import Result, Stage
 
-PREDICTIONS = Stage("classifier")
-FUSED_VECTORS = Stage("fused")
+PREDICTIONS = Stage("classifier", version=2)
+FUSED_VECTORS = Stage("fused", version=2)
 
 log = logging.getLogger(__name__)
 

@@ -90,9 +90,18 @@ def test_label_tensors_equal_the_dense_product_without_its_diagonal(seed):
         product = np.eye(6)
         for step in name.removeprefix("labels:").split(">"):
             product = product @ (steps[step] / np.maximum(steps[step].sum(axis=1, keepdims=True), 1e-30))
-        expected = (product - np.diag(product.diagonal())) @ known
+        expected = inputs.class_shares((product - np.diag(product.diagonal())) @ known, known)
         expected -= expected.mean(axis=0)
         np.testing.assert_allclose(tensor, expected / max(np.sqrt(expected.var(axis=0).sum()), 1e-9), atol=1e-4)
+
+
+def test_label_tensors_tell_the_mix_of_classes_more_than_how_many_neighbours_are_labelled():
+    known = np.eye(2)[[0, 0, 0, 1]]
+    carried = np.array([[1, 0], [0.5, 0], [0.01, 0], [0, 0], [0.75, 0.25]])
+    many, half, stray, none, usual = inputs.class_shares(carried, known)
+    assert many[0] == pytest.approx(0.25 / 1.1004) and many[1] == pytest.approx(-many[0])
+    assert half[0] > 0.9 * many[0] and 0 < stray[0] < 0.1 * many[0]
+    assert not none.any() and not usual.any()
 
 
 @pytest.mark.parametrize("fusion", ["transformer", "weighted_sum"])

@@ -15,17 +15,29 @@ from aghe.compute.linalg import principal_axes, row_normalised
 from aghe.compute.matrix import MaskedMatrix
 from aghe.compute.scaling import standardised
 from aghe.graph.graph import Edges, Graph
-from aghe.graph.schema import path_name
+from aghe.graph.schema import Metapath, path_name
 from aghe.recipe.settings import SehgnnSettings
+
+LABEL_PRIOR = 0.2  # Of the mean weight of labels that reaches a node. Where less does, its shares count for little.
 
 
 @dataclass(frozen=True)
-class _LabelPath:
+class LabelPath:
     """A metapath that returns to the labelled type."""
 
     name: str
     hops: list[sparse.csr_array]  # Row-normalised.
     own_weights: np.ndarray  # With which each node comes back to itself, (nodes,).
+
+    def from_others(self, known: np.ndarray) -> np.ndarray:
+        """`known` (nodes, classes) carried along the path, less what a node gets back from itself."""
+        carried = known.astype(np.float64)
+        for hop in reversed(self.hops):
+            carried = hop @ carried
+        from_others = carried - self.own_weights[:, None] * known
+        # What rounding leaves of a node's own label would be its answer.
+        from_others[from_others < 1e-9 * carried] = 0
+        return from_others.astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -65,16 +77,11 @@ class Inputs:
         return by_path
 
     def labels(self, known: np.ndarray) -> dict[str, np.ndarray]:
-        """`known` (nodes, classes) carried along each returning metapath, less what a node gets back from itself."""
+        """For each returning metapath, the `class_shares` of the other nodes' labels in `known` (nodes, classes)."""
         by_path = {}
         for path in self._label_paths:
-            carried = known.astype(np.float64)
-            for hop in reversed(path.hops):
-                carried = hop @ carried
-            from_others = carried - path.own_weights[:, None] * known
-            # What rounding leaves of a node's own label would be its answer.
-            from_others[from_others < 1e-9 * carried] = 0
-            by_path[f"labels:{path.name}"] = standardised(_all_present(from_others.astype(np.float32)), self.seed)
+            shares = class_shares(path.from_others(known), known)
+            by_path[f"labels:{path.name}"] = standardised(_all_present(shares), self.seed)
         return by_path
 
     def _compact_features(self, node_type: str) -> MaskedMatrix:
@@ -103,20 +110,37 @@ class Inputs:
         return principal_axes(sparse.vstack(hops, format="csr"), self.settings.features, self.seed)
 
     @cached_property
-    def _label_paths(self) -> list[_LabelPath]:
+    def _label_paths(self) -> list[LabelPath]:
         labels = self.graph.nodes[self.node_type].labels
         widths = {self.node_type: len(labels.classes) if labels else 1}
         selection = select_paths(self.graph, self.node_type, self.settings.label_hops, widths, self.settings)
         if selection.note:
             self.notes.append(f"for labels, {selection.note}")
+        return label_paths(self.graph, selection.paths)
 
-        steps = {step for path in selection.paths for step in path}
-        hop_of = {step: row_normalised(self.graph.adjacency(step)) for step in steps}
-        label_paths = []
-        for path in selection.paths:
-            hops = [hop_of[step] for step in path]
-            label_paths.append(_LabelPath(path_name(path), hops, product_diagonal(hops)))
-        return label_paths
+
+def label_paths(graph: Graph, metapaths: list[Metapath]) -> list[LabelPath]:
+    """What it takes to carry labels along `metapaths`, each of which ends at the type that it starts from."""
+    steps = {step for path in metapaths for step in path}
+    hop_of = {step: row_normalised(graph.adjacency(step)) for step in steps}
+    paths = []
+    for path in metapaths:
+        hops = [hop_of[step] for step in path]
+        paths.append(LabelPath(path_name(path), hops, product_diagonal(hops)))
+    return paths
+
+
+def class_shares(carried: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Each class's share of the labels `carried` to a node, less its share of all `known`. Each is (nodes, classes).
+
+    The sums themselves would mostly tell how many of a node's neighbours happen to have a label.
+    """
+    if not carried.any():
+        return carried
+    weights = carried.sum(axis=1, keepdims=True)
+    usual_shares = known.sum(axis=0) / known.sum()
+    shares = (carried - weights * usual_shares) / (weights + LABEL_PRIOR * weights.mean())
+    return shares.astype(np.float32)
 
 
 def with_self_loops(graph: Graph) -> Graph:
