@@ -44,6 +44,7 @@ def quickest_settings(name: str, ndcg: float, choices: list[dict[str, Any]]) -> 
 
 
 def race(name: str, peers: dict[str, Run], validation_ndcg: float, choices: list[dict[str, Any]]) -> None:
-    """Print the peer's test run beside aghe's quickest fit that passes its `validation_ndcg`."""
+    """Print the peer's test run beside aghe's quickest fit that passes its `validation_ndcg`, and one twice as long."""
     settings = apart(quickest_settings, name, validation_ndcg, choices)
-    compare(f"{name}, [retrieval] {settings}", apart(fit_vectors, name, "test", settings), peers)
+    for retrieval in (settings, settings | {"steps": 2 * settings["steps"]}):
+        compare(f"{name}, [retrieval] {retrieval}", apart(fit_vectors, name, "test", retrieval), peers)

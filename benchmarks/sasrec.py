@@ -15,7 +15,7 @@ from recommend import pairs, published
 
 SIZES = ("large",)
 RECTOOLS_PYTHON = os.environ.get("RECTOOLS_PYTHON", Path(__file__).parents[1] / ".venv-rectools" / "bin" / "python")
-SECONDS = 720  # Of training.
+SECONDS = 360  # Of training. It is at its best within half of that.
 # As the eSASRec paper chose for Beauty, but for the last three. Its histories of 50 and its 256 negatives make a pass
 # about ten times as long on a CPU, and Beauty's histories are mostly shorter than 10.
 SETTINGS = {
