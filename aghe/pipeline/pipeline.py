@@ -55,7 +55,7 @@ class Pipeline(EmbeddedGraph):
         default: The composition that is meant where none is named.
         dims: The width that was asked for each composition.
         durable: Whether what is fitted is meant for a space, and so must not go into the cache.
-        keep: Adds a newly fitted composition to the current space, and returns that space; or else None.
+        keep: Adds a newly fitted composition to the current space where it belongs there, and has this `enter` it.
         held_out: For a view: the mask of each relation's edges that it does not see.
         hidden: For a view: the modalities and number columns that it does not see.
     """
@@ -70,7 +70,7 @@ class Pipeline(EmbeddedGraph):
     default: str | None = None
     dims: Mapping[str, int | None] = field(default_factory=dict)
     durable: bool = False
-    keep: Callable[["Pipeline", Plan], Space | None] | None = None
+    keep: Callable[["Pipeline", Plan], None] | None = None
     held_out: Mapping[str, np.ndarray] = field(default_factory=dict)
     hidden: frozenset[str] = frozenset()
     memo: Memo = field(default_factory=Memo)
@@ -123,10 +123,9 @@ class Pipeline(EmbeddedGraph):
             return held
         plan = Plan.of(self, name, self.dims.get(name))
         result = plan.fit()
-        if self.keep and (space := self.keep(self, plan)):
-            self.space = space
-            return self.embedding(name)
-        return Embedding(name, result, space_id_of(result))
+        if self.keep:
+            self.keep(self, plan)
+        return self.held_embedding(name) or Embedding(name, result, space_id_of(result))
 
     def composition_inputs(self, composition: str) -> "CompositionInputs":
         return Plan.of(self, composition, None).inputs()
@@ -161,6 +160,11 @@ class Pipeline(EmbeddedGraph):
             update={"metapath": self.recipe.metapath.model_copy(update={"paths": paths})}
         )
         return view
+
+    def enter(self, space: Space, settings: dict[str, Any]) -> None:
+        """Go on in a `space` that was just fitted, with the values that it has pinned, such as a model's revision."""
+        self.space = space
+        self.recipe = space.recipe.resolve(settings, space.settings)
 
     def holds(self, *sections: str) -> bool:
         """Whether the space was fitted with this recipe's seed, and its settings in these `sections`."""

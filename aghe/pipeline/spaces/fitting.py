@@ -103,7 +103,7 @@ def _embed_in_new(
     for plan in others:
         space = with_composition(space, plan)
     space.default = names[-1]
-    pipeline.space = space
+    pipeline.enter(space, {})
 
     with tracker.workspace.changing() as state:
         # Another command may have fitted the same space meanwhile, and gone on from it.

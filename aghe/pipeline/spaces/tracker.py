@@ -210,10 +210,10 @@ class SpaceTracker:
             pipeline.dims = space.dims
         return pipeline
 
-    def keep(self, stated: StatedRecipe, settings: dict[str, Any], pipeline: Pipeline, plan: Plan) -> Space | None:
+    def keep(self, stated: StatedRecipe, settings: dict[str, Any], pipeline: Pipeline, plan: Plan) -> None:
         """Add a composition to the current space, or start the first with it; unless `settings` had a part in it."""
         if fitted_changes(stated.resolve(), stated.resolve(settings), plan.settings()):
-            return None
+            return
         with self.workspace.changing() as state:
             expected = pipeline.space or new_space(plan, stated, None)
             space = state.space or expected
@@ -223,4 +223,4 @@ class SpaceTracker:
             space = with_composition(space, plan)
             space.recipe = stated
             state.make_current(space)
-        return space
+        pipeline.enter(space, settings)
