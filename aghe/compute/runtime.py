@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     import torch
 
 GPU_WORK = 5e9  # Multiply-adds. A smaller step is over before torch has loaded and its arrays are copied.
+HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage")
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -65,6 +67,7 @@ class Runtime:
     @contextmanager
     def in_force(self) -> Iterator[None]:
         """Offer `device` to `gpu_for`, and limit the libraries' threads. Every public call runs inside this."""
+        _ask_torch_for_huge_pages()
         token = _in_force.set(self)
         try:
             with limited(self.threads):
@@ -110,6 +113,16 @@ class Runtime:
             mininterval=0.2 if sys.stderr.isatty() else 5,  # A log file gets few updates.
             bar_format="{desc}: {percentage:3.0f}% {n:,}/{total:,}{unit}, {elapsed} spent, {remaining} left",
         )
+
+
+@cache
+def _ask_torch_for_huge_pages() -> None:
+    """As NumPy does unasked. On small pages, a large model spends half of each step in page faults.
+
+    torch reads the variable at its first allocation, and warns where the kernel has no such pages.
+    """
+    if HUGE_PAGES.is_dir():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def gpu_for(work: float) -> "torch.device | None":
