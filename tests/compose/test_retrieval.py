@@ -15,6 +15,8 @@ from aghe.compose.retrieval import set_model, transformer
 from aghe.compose.retrieval.fit import fit
 from aghe.compose.retrieval.inputs import Inputs, inputs_of
 from aghe.compose.retrieval.kernels import Hardware, NegativeSampler, SparseMatrix, softmax_losses, unit
+from aghe.compose.retrieval.peers import Peers
+from aghe.compose.retrieval.propagation import Smoothing
 from aghe.compose.retrieval.sequence_model import TorchOperations, cut_windows
 from aghe.compose.retrieval.vectors import item_vectors, user_vectors
 from aghe.compute.matrix import MaskedMatrix
@@ -330,3 +332,17 @@ def test_negatives_come_as_often_as_their_share_in_every_draw():
     rng = np.random.default_rng(0)
     drawn = np.array([np.bincount(NegativeSampler(counts).draw(80, rng), minlength=7) for _ in range(50)])
     assert (drawn == [0, 40, 2, 0, 20, 18, 0]).all()
+
+
+@pytest.mark.parametrize("kinds", [["linked"], ["grouped"], ["linked", "grouped", "linked", "grouped"]])
+def test_smoothing_is_the_sum_of_its_relations(kinds):
+    rng = np.random.default_rng(0)
+    widths = {"linked": 30, "grouped": 4}
+    matrices = [sparse.csr_array(rng.random((30, widths[kind])) < 0.2, dtype=np.float32) for kind in kinds]
+    relations = [getattr(Peers, kind)(matrix).normalised(0.5) for kind, matrix in zip(kinds, matrices, strict=True)]
+    values = rng.standard_normal((30, 5), np.float32)
+
+    smoothing = Smoothing.of(relations, CPU)
+    expected = sum(peers.left.toarray() @ peers.right.toarray() for peers in relations) @ values
+    np.testing.assert_allclose(smoothing @ torch.from_numpy(values), expected, atol=1e-6)
+    assert sum(map(len, smoothing.terms)) == ("linked" in kinds) + 2 * ("grouped" in kinds)

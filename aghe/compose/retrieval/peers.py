@@ -18,7 +18,7 @@ SCORES_AT_ONCE = 4_000_000
 
 @dataclass(frozen=True)
 class Peers:
-    """The (items, items) weights `left @ right`. The product is never formed: one large brand would fill it."""
+    """The (items, items) weights `left @ right`. They stay apart, as one large brand would fill their product."""
 
     left: sparse.csr_array
     right: sparse.csr_array
@@ -33,6 +33,11 @@ class Peers:
         """From memberships (items, groups). Each group shares out a weight of 1."""
         return cls(members, scaled_rows(members.T.tocsr(), inverse(members.sum(axis=0))))
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether `left @ right` is no fuller than `left`, as it is for links between items."""
+        return bool(np.diff(self.right.indptr).max(initial=0) <= 1)
+
     def means(self, values: np.ndarray, known: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """(rows, width) The mean of `values` (items, width) over each row's `known` peers, itself left out.
 
@@ -46,10 +51,10 @@ class Peers:
         weights = left @ (right @ known.astype(np.float32)) - own * known[rows]
         return totals / (weights[:, None] + 1)
 
-    def normalised(self) -> "Peers":
-        """With each weight divided by the square roots of both items' degrees."""
+    def normalised(self, factor: float) -> "Peers":
+        """With each weight divided by the square roots of both items' degrees, and multiplied by `factor`."""
         scales = np.sqrt(inverse(self.left @ self.right.sum(axis=1)))
-        return Peers(scaled_rows(self.left, scales), (self.right @ sparse.diags_array(scales)).tocsr())
+        return Peers(scaled_rows(self.left, factor * scales), (self.right @ sparse.diags_array(scales)).tocsr())
 
 
 def inverse(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """What the graph says about items before any training: a spectral start, and the relations worth smoothing over."""
 
+import operator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import torch
@@ -38,13 +40,30 @@ def spectral_vectors(pairs: sparse.csr_array, width: int, hardware: Hardware, rn
 
 @dataclass(frozen=True)
 class Smoothing:
-    """The weighted sum of every relation's normalised peers, as `left @ right`."""
+    """The weighted sum of every relation's normalised peers. Each of the `terms` is a product of its matrices."""
 
-    left: SparseMatrix
-    right: SparseMatrix
+    terms: list[list[SparseMatrix]]
+
+    @classmethod
+    def of(cls, relations: list[Peers], hardware: Hardware) -> "Smoothing":
+        """Each product is a pass over all the vectors, so the relations are joined into as few as can be."""
+        terms = []
+        if direct := [peers.left @ peers.right for peers in relations if peers.is_direct]:
+            terms.append([reduce(operator.add, direct)])
+        if grouped := [peers for peers in relations if not peers.is_direct]:
+            left = sparse.hstack([peers.left for peers in grouped], format="csr")
+            right = sparse.vstack([peers.right for peers in grouped], format="csr")
+            terms.append([left, right])
+        return cls([[SparseMatrix(matrix, hardware) for matrix in term] for term in terms])
 
     def __matmul__(self, values: Tensor) -> Tensor:
-        return self.left @ (self.right @ values)
+        products = []
+        for term in self.terms:
+            product = values
+            for matrix in reversed(term):
+                product = matrix @ product
+            products.append(product)
+        return reduce(operator.add, products)
 
     def two_hops(self, values: Tensor, strength: float) -> Tensor:
         """X + strength (SX + S²X)"""
@@ -62,9 +81,5 @@ def fit_smoothing(
     centred = (spectral - spectral[rows].mean(axis=0)) * linked[:, None]
     weights = best_mix([peers.means(centred, linked, rows) for peers in relations], centred[rows])
     weights /= max(weights.sum(), FULL_AGREEMENT)
-    useful = [(peers.normalised(), weight) for peers, weight in zip(relations, weights, strict=True) if weight > 0.02]
-    if not useful:
-        return None
-    left = sparse.hstack([peers.left * weight for peers, weight in useful], format="csr")
-    right = sparse.vstack([peers.right for peers, _ in useful], format="csr")
-    return Smoothing(SparseMatrix(left, hardware), SparseMatrix(right, hardware))
+    useful = [peers.normalised(weight) for peers, weight in zip(relations, weights, strict=True) if weight > 0.02]
+    return Smoothing.of(useful, hardware) if useful else None
