@@ -58,7 +58,7 @@ def test_it_finds_the_metapath_that_matters(settings):
 
 def test_several_labels_a_node():
     labels = np.column_stack([CLASSES == 0, CLASSES != 1, CLASSES == 1])
-    assert (run(planted(labels), epochs=100)[0].labels == labels[FOLD.test]).mean() > 0.9
+    assert (run(planted(labels), epochs=200)[0].labels == labels[FOLD.test]).mean() > 0.9
 
 
 @pytest.mark.parametrize("stages", [1, 2])

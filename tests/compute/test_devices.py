@@ -103,7 +103,9 @@ def test_sehgnn_follows_its_seed_and_gives_the_gpus_generator_back(kind):
 
 
 @pytest.mark.parametrize(("kind", "encoder"), [("cuda", "set"), ("cuda", "sequence"), ("mps", "set")])
-def test_the_retrieval_model_gives_the_cpus_vectors(kind, encoder):
+def test_the_retrieval_model_gives_the_cpus_vectors(kind, encoder, monkeypatch):
+    # Both sides compute in one type on any processor: on so few links, rounding decides which settings win.
+    monkeypatch.setattr("aghe.compose.retrieval.kernels.cpu_has_bfloat16", lambda: True)
     rng = np.random.default_rng(0)
     users, times = np.divmod(np.arange(300), 5)
     histories = Histories.from_links(users, (users + times) % 40, (60, 40), times=times.astype(float))

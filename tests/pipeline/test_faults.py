@@ -48,7 +48,8 @@ def exported(workspace):
 
 
 def test_killed_and_simultaneous_runs_end_as_an_undisturbed_one(catalogue):
-    cli(*RUN[3:], "-w", "calm")
+    # In a process like the others': the last digits depend on the libraries' threads.
+    subprocess.run([*RUN, "-w", "calm"], check=True, capture_output=True)
     finished, rng = {}, np.random.default_rng(0)
     for count in np.sort(rng.choice(len(results("calm")) - 2, 3, replace=False)):
         with subprocess.Popen([*RUN, "-w", "killed"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
