@@ -31,7 +31,7 @@ from aghe.store.spaces import StatedRecipe
 from aghe.store.state import AddedFile, Source
 from aghe.store.workspace import Workspace
 
-GRAPH = Stage("graph", version=3)
+GRAPH = Stage("graph", version=4)
 FRAME = Stage("frame")
 DEFAULT_RECIPE = "imdb"
 

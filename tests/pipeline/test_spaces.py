@@ -296,6 +296,17 @@ def test_an_added_item_can_be_withdrawn():
     assert_same(before, after)
 
 
+def test_added_rows_with_one_id_are_one_item_and_are_withdrawn_together():
+    before = embedded()
+    add(pd.DataFrame([item(40), item(41), item(42, id="p40")]))
+    added = exported()[0][36:]
+    assert added.name.to_dict() == {"p40": item(40)["title"], "p41": item(41)["title"]}
+    cli("withdraw", "p40", "p41")
+    after = exported()
+    assert len(after[0]) == 36
+    assert_same(before, after)
+
+
 def test_a_refused_add_leaves_no_trace():
     embedded()
     assert 'Did you mean "title"' in add(items([40]).rename(columns={"title": "titel"}), status=2).stderr

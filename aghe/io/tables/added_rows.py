@@ -60,16 +60,19 @@ class AddedRows:
                     f"{counted(len(dropped), 'added row')}: {some([table.place(row) for row in dropped])}."
                 )
 
-    def ids(self, table: Table) -> dict[Path, dict[str, int]]:
-        """For each file, the id of each node that it adds, with its row."""
+    def ids(self, table: Table) -> dict[Path, dict[str, list[int]]]:
+        """For each file, the id of each node that it adds, with its rows."""
         node_type = self._row_type(table)
         if node_type is None:
             return {}
         ids = table.row_ids(self.recipe.nodes[node_type].id)
         found = {}
         for addition, positions, rows in self._each(table):
-            pairs = zip(ids.take(positions).to_pylist(), rows.tolist(), strict=True)
-            found[addition.path] = {node_id: row for node_id, row in pairs if node_id is not None}
+            rows_by_id: dict[str, list[int]] = {}
+            for node_id, row in zip(ids.take(positions).to_pylist(), rows.tolist(), strict=True):
+                if node_id is not None:
+                    rows_by_id.setdefault(node_id, []).append(row)
+            found[addition.path] = rows_by_id
         return found
 
     def _each(self, table: Table) -> Iterator[tuple[Addition, np.ndarray, np.ndarray]]:
@@ -137,7 +140,3 @@ def _refuse_bad_ids(addition: Addition, ids: pa.Array, positions: np.ndarray, no
             f"{addition.name} has {node_type} ids that are in the graph already: {some(known)}. "
             "To change an item, change its table and run `aghe update`."
         )
-    is_repeat = positions_in(new_ids, new_ids) != np.arange(len(new_ids))
-    if is_repeat.any():
-        repeated = new_ids.filter(is_repeat).unique().to_pylist()
-        raise AgheError(f"{addition.name} has {node_type} ids more than once: {some(repeated)}. Give each one row.")

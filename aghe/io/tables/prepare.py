@@ -30,7 +30,7 @@ class Tables:
         additions: The files added to each table, oldest first.
         loaded: Tables that have just been read from their files, and need not be read again.
         superseded: Filled by reading. For each added file, the rows left out because the table has them now.
-        added_ids: Filled by reading. For each added file, the id of each node that it adds, with its row.
+        added_ids: Filled by reading. For each added file, the id of each node that it adds, with its rows.
     """
 
     recipe: Recipe
@@ -40,7 +40,7 @@ class Tables:
     additions: Mapping[str, Sequence[Addition]] = field(default_factory=dict)
     loaded: Mapping[str, Table] = field(default_factory=dict)
     superseded: dict[Path, list[int]] = field(default_factory=dict, init=False)
-    added_ids: dict[Path, dict[str, int]] = field(default_factory=dict, init=False)
+    added_ids: dict[Path, dict[str, list[int]]] = field(default_factory=dict, init=False)
     _ready: dict[str, Table | None] = field(default_factory=dict, init=False)
     _open: list[str] = field(default_factory=list, init=False)
 

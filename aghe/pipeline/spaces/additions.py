@@ -119,8 +119,10 @@ def _shared_columns(recipe: Recipe, table: str, file: Path) -> int:
     return len(set(map(column_key, used)) & set(map(column_key, rows.columns))) if rows.has_header else 0
 
 
-def _retire(additions: list[AddedFile], rows_by_id: dict[str, dict[str, int]], name: str, types: list[str]) -> None:
-    """`rows_by_id` has, for each addition, the row of each node that it adds."""
+def _retire(
+    additions: list[AddedFile], rows_by_id: dict[str, dict[str, list[int]]], name: str, types: list[str]
+) -> None:
+    """`rows_by_id` has, for each addition, the rows of each node that it adds."""
     prefix, _, rest = name.partition(":")
     ids = [name, rest] if prefix in types else [name]
     for added in additions:
@@ -138,5 +140,5 @@ def _retire(additions: list[AddedFile], rows_by_id: dict[str, dict[str, int]], n
         )
     if len(found) > 1:
         raise AgheError(f'"{name}" was added to several tables. Name the addition: {some([a.path for a, _ in found])}.')
-    added, row = found[0]
-    added.retired = sorted({*added.retired, row})
+    added, rows = found[0]
+    added.retired = sorted({*added.retired, *rows})

@@ -57,7 +57,7 @@ def test_the_table_wins_and_retired_rows_stay_out():
     graph, tables = build(SHOP, files, items=[Addition(FIRST, retired=frozenset({1}))])
     assert names(graph) == {"a": "Kettle", "b": "Pan", "d": "Jug"}
     assert pairs(graph, "made_by") == [("a", "Acme"), ("b", "Bolt"), ("d", "Acme")]
-    assert tables.superseded == {FIRST: [0]} and tables.added_ids == {FIRST: {"d": 2}}
+    assert tables.superseded == {FIRST: [0]} and tables.added_ids == {FIRST: {"d": [2]}}
 
 
 def test_a_row_that_the_table_filters_out_still_wins():
@@ -74,7 +74,7 @@ def test_without_an_id_column_added_ids_outlast_the_tables_growth():
     graph, tables = build(recipe, {"items.csv": ITEMS + "c,Cup,Acme,1\nd,Pot,Bolt,3.5\n"}, items=[Addition(SECOND)])
     assert names(graph) == {"0": "Kettle", "1": "Pan", "2": "Cup", "3": "Pot", "added-3-2": "Jug"}
     assert ("added-3-2", "Cog") in pairs(graph, "made_by")
-    assert tables.superseded == {SECOND: [0]} and tables.added_ids == {SECOND: {"added-3-2": 1}}
+    assert tables.superseded == {SECOND: [0]} and tables.added_ids == {SECOND: {"added-3-2": [1]}}
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,6 @@ def test_without_an_id_column_added_ids_outlast_the_tables_growth():
         ("id,title,price\n,Pot,1\n", 'has 1 row with no "id"'),
         ("title,price\nPot,1\n", 'has 1 row with no "id"'),
         ("id,price\nb,1\nc,1\nx,1\n", "in the graph already: b, c. To change an item"),
-        ("id,price\nx,1\nx,2\n", "more than once: x"),
         ("id,price\nx,1\ny,99\n", "would drop 1 added row: more.csv, row 3"),
     ],
 )
