@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from aghe.report.atlas import Atlas
     from aghe.report.pictures import ImagePaths
 
-REPORT = Stage("report", version=3)
+REPORT = Stage("report", version=4)
 MARK = b'<meta name="generator" content="aghe '
 MAX_USERS = 200
 

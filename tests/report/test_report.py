@@ -2,6 +2,7 @@ import os
 import re
 import shlex
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,22 @@ def drawn(page):
     return page.evaluate("new Promise(done => requestAnimationFrame(() => done(canvas.toDataURL())))")
 
 
+def wait_for_map(page, comparison, picture):
+    """Input reaches the page some frames after it is sent."""
+    page.wait_for_function(f"picture => canvas.toDataURL() {comparison} picture", arg=picture)
+
+
+def flick(page, sides):
+    """Fingers move out from the middle of the map, to the left (-1) or right (1), and lift at full speed."""
+    box = page.locator("#canvas").bounding_box()
+    touch = page.context.new_cdp_session(page)
+    began = time.time()
+    for step, kind in enumerate(["touchStart", "touchMove", "touchMove", "touchMove"]):
+        fingers = [{"x": 187 + side * (20 + 40 * step), "y": box["y"] + box["height"] / 2} for side in sides]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers, "timestamp": began + step / 100})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": [], "timestamp": began + 0.035})
+
+
 def test_the_report_works_offline_and_names_stay_text(project, visit):
     page = visit(project.report())
     text = page.inner_text("body")
@@ -88,8 +105,7 @@ def test_the_report_works_offline_and_names_stay_text(project, visit):
     before = drawn(page)
     page.hover("#canvas")
     page.mouse.wheel(0, -600)
-    page.wait_for_timeout(200)
-    assert drawn(page) != before
+    wait_for_map(page, "!==", before)
     assert page.title() == "demo: aghe report"
 
 
@@ -145,7 +161,7 @@ def test_users_are_named_only_on_request(project, visit):
 
 
 @pytest.mark.parametrize(("theme", "paper"), [("light", "rgb(255, 255, 255)"), ("dark", "rgb(20, 25, 30)")])
-def test_on_a_phone_nothing_is_cut_off_and_the_map_pinches(project, visit, theme, paper):
+def test_on_a_phone_nothing_is_cut_off(project, visit, theme, paper):
     page = visit(project.report(), color_scheme=theme, **PHONE)
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == paper
     page.eval_on_selector_all("details", "all => all.forEach(one => one.open = true)")
@@ -153,15 +169,16 @@ def test_on_a_phone_nothing_is_cut_off_and_the_map_pinches(project, visit, theme
         max(page.eval_on_selector_all("td, svg, code", "all => all.map(e => e.getBoundingClientRect().right)")) <= 375
     )
 
+
+@pytest.mark.parametrize("sides", [(-1, 1), (1,)], ids=["pinch", "swipe"])
+def test_fingers_move_the_map_and_the_next_tap_resets_it(project, visit, sides):
+    page = visit(project.report(), **PHONE)
     page.locator("#canvas").scroll_into_view_if_needed()
-    start, box, touch = drawn(page), page.locator("#canvas").bounding_box(), page.context.new_cdp_session(page)
-    for kind, apart in (("touchStart", 20), ("touchMove", 60), ("touchMove", 100)):
-        fingers = [{"x": 187 + side * apart, "y": box["y"] + box["height"] / 2} for side in (-1, 1)]
-        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
-    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-    assert drawn(page) != start
+    start = drawn(page)
+    flick(page, sides)
+    wait_for_map(page, "!==", start)
     page.tap("#reset")
-    assert drawn(page) == start
+    wait_for_map(page, "===", start)
 
 
 def labelled_project(labels):

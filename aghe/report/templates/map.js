@@ -250,6 +250,8 @@
     if (item !== null) choose(item);
   });
   canvas.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
+  // Despite touch-action, Chromium takes a quick swipe for a fling, and would spend the next tap on stopping it.
+  canvas.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
 
   choose(0);
 })();
