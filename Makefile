@@ -14,6 +14,7 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+	$(BIN)/python -m compileall -q aghe
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 test-lowest: .venv-lowest/installed

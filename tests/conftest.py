@@ -37,10 +37,11 @@ def real_data():
 
 
 @pytest.fixture
-def catalogue(tmp_path):
-    """The recipe of a small synthetic catalogue."""
+def catalogue(tmp_path, monkeypatch):
+    """The recipe of a small synthetic catalogue. Its posters are learnt only roughly, which saves seconds a test."""
     from aghe.demo import write_catalogue
 
+    monkeypatch.setattr("aghe.encode.pixels.MAX_STEPS", 20)
     return write_catalogue(tmp_path / "catalogue", concerts=120)
 
 

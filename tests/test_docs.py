@@ -1,5 +1,6 @@
 """The manual's examples run: `sh`, `python` and `toml` blocks. `console` blocks need real data or a network."""
 
+import json
 import re
 import runpy
 import shlex
@@ -78,8 +79,15 @@ def test_the_reference_is_what_the_code_gives():
     assert script["PAGE"].read_text(encoding="utf-8") == script["reference"](), "Run `make reference`."
 
 
-def test_the_examples_on_the_demo():
-    assert "synthetic" in cli("demo").stderr
+def test_the_demo_runs_all_five_stages_and_then_the_examples_on_it():
+    result = cli("demo", "--offline", "--json")
+    report = json.loads(result.stdout)
+    assert "synthetic" in result.stderr
+    assert report["results"][0]["micro_f1"] > report["baselines"][0]["micro_f1"] + 0.3
+    concerts = pd.read_parquet("artifacts/demo/export/nodes/concert.parquet")
+    assert concerts.predicted_label.notna().all() and (~concerts.has_image).sum() == 8
+    assert "full          svm" in cli("info").stdout
+
     for page in ("evaluation.md", "recommending.md", "search.md", "exports.md", "api.md"):
         run_examples(page)
 

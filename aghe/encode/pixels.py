@@ -21,6 +21,8 @@ from aghe.recipe.settings import ImageSettings
 
 SIDE = 32
 MAX_DIM = 64  # A thumbnail holds little more.
+MIN_STEPS = 100
+MAX_STEPS = 1000
 
 
 class Thumbnails(NamedTuple):
@@ -71,7 +73,7 @@ class PixelEncoder(Encoder[ImageSettings, Thumbnails]):
         device = self.runtime.torch_device()
         images = torch.from_numpy(inputs.pixels)
         dim = min(self.settings.dim, MAX_DIM)
-        steps = int(np.clip(len(images) // 2, 100, 1000))
+        steps = int(np.clip(len(images) // 2, MIN_STEPS, MAX_STEPS))
         with seeded(self.seed):
             network = _Network(dim).to(device)
 

@@ -24,16 +24,6 @@ def edit(path, change):
     change(pd.read_csv(path, dtype=str)).to_csv(path, index=False)
 
 
-def test_the_demo_runs_all_five_stages_and_says_that_it_is_synthetic():
-    result = cli("demo", "--offline", "--json")
-    report = json.loads(result.stdout)
-    assert "synthetic" in result.stderr
-    assert report["results"][0]["micro_f1"] > report["baselines"][0]["micro_f1"] + 0.3
-    concerts = pd.read_parquet("artifacts/demo/export/nodes/concert.parquet")
-    assert concerts.predicted_label.notna().all() and (~concerts.has_image).sum() == 8
-    assert "full          svm" in cli("info").stdout
-
-
 def test_the_commands_keep_their_json_contract(catalogue):
     built = cli_json("build-graph", catalogue)
     assert built["nodes"]["concert"] == 120 and built["edges"]["attended"] == 600

@@ -1,8 +1,6 @@
 import errno
 import gzip
 import shutil
-import subprocess
-import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from helpers import LIGHT, cli, picture, write_files
+from processes import start, status_of
 from random_backbones import image_backbone, text_backbone
 
 from aghe import Project, Runtime
@@ -24,19 +23,7 @@ from aghe.io.cache import Cache
 from aghe.io.tables import limits
 from aghe.recipe.settings import ImageSettings
 
-RUN = [
-    sys.executable,
-    "-m",
-    "aghe",
-    "run",
-    "catalogue/aghe.toml",
-    "--cv",
-    "1x3",
-    "--set",
-    "nodes.concert.image=[]",
-    "--set",
-    "recommend={}",
-]
+RUN = ["run", "catalogue/aghe.toml", "--cv", "1x3", "--set", "nodes.concert.image=[]", "--set", "recommend={}"]
 
 
 def results(workspace):
@@ -49,19 +36,18 @@ def exported(workspace):
 
 def test_killed_and_simultaneous_runs_end_as_an_undisturbed_one(catalogue):
     # In a process like the others': the last digits depend on the libraries' threads.
-    subprocess.run([*RUN, "-w", "calm"], check=True, capture_output=True)
+    assert status_of(start(*RUN, "-w", "calm")) == 0
     finished, rng = {}, np.random.default_rng(0)
     for count in np.sort(rng.choice(len(results("calm")) - 2, 3, replace=False)):
-        with subprocess.Popen([*RUN, "-w", "killed"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            while len(results("killed")) <= count and process.poll() is None:
-                time.sleep(0.002)
-            time.sleep(rng.uniform(0, 0.01))
-            process.kill()
+        process = start(*RUN, "-w", "killed")
+        while len(results("killed")) <= count and process.is_alive():
+            time.sleep(0.002)
+        time.sleep(rng.uniform(0, 0.01))
+        process.kill()
+        process.join()
         finished = results("killed") | finished
-    both = [
-        subprocess.Popen([*RUN, "-w", "killed"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for _ in range(2)
-    ]
-    assert [process.wait() for process in both] == [0, 0]
+    both = [start(*RUN, "-w", "killed") for _ in range(2)]
+    assert [status_of(process) for process in both] == [0, 0]
     assert finished.items() <= results("killed").items()
     pd.testing.assert_frame_equal(exported("killed"), exported("calm"))
 
@@ -71,8 +57,8 @@ def test_two_workspaces_fill_one_cache_at_once(catalogue, monkeypatch, tmp_path)
     projects = [
         Project.build(catalogue, workspace=name, settings=settings) for name in ("one", "two", "later", "alone")
     ]
-    both = [subprocess.Popen([*RUN[:3], "embed", "-w", name], stdout=subprocess.DEVNULL) for name in ("one", "two")]
-    assert [process.wait() for process in both] == [0, 0]
+    both = [start("embed", "-w", name) for name in ("one", "two")]
+    assert [status_of(process) for process in both] == [0, 0]
     found = [project.embed("features")["concert"] for project in projects[:3]]
     monkeypatch.setenv("AGHE_CACHE", str(tmp_path / "own"))
     expected = projects[3].embed("features")["concert"]
@@ -93,25 +79,10 @@ COMMANDS = [
     ["export"],
     ["report"],
 ]
-# Dies just before its nth change to a file, or else says how many it made.
-DYING = """
-import os, signal, sys
-from aghe.cli.main import main
-left = [int(sys.argv.pop(1))]
-def count(event, arguments):
-    writes = event in ("os.rename", "os.remove", "shutil.rmtree") or event == "open" and arguments[2] & os.O_CREAT
-    if writes and not os.path.abspath(str(arguments[0])).startswith((sys.prefix, os.environ["SOURCE"])):
-        left[0] -= 1
-        if not left[0]:
-            os.kill(os.getpid(), signal.SIGKILL)
-sys.addaudithook(count)
-main()
-"""
 
 
 @pytest.mark.parametrize("seed", [0])
 def test_every_command_recovers_from_a_kill_at_a_random_write(seed, tmp_path, monkeypatch):
-    monkeypatch.setenv("SOURCE", str(Path(memory.__file__).parents[1]))
     rng, outcomes, kills = np.random.default_rng(seed), [], 0
     for name in ("calm", "killed"):
         recipe = write_catalogue(tmp_path / name / "catalogue", concerts=120)
@@ -121,8 +92,7 @@ def test_every_command_recovers_from_a_kill_at_a_random_write(seed, tmp_path, mo
         for command in COMMANDS:
             status = None
             if name == "killed":
-                dying = [sys.executable, "-c", DYING, str(rng.integers(2, 14)), *command]
-                status = subprocess.run(dying, capture_output=True).returncode
+                status = status_of(start(*command, dies_at_write=rng.integers(2, 14)))
                 assert status in (0, -9)
                 kills += status == -9
             if status != 0:

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 from helpers import cli, cli_json, picture
+from processes import start, status_of
 from shops import append, edit, exported, item, items, mean_cosine, write_shop
 
 import aghe
@@ -221,10 +222,8 @@ def test_two_adds_at_once_both_land():
     before = embedded()
     for number in (40, 41):
         items([number]).to_csv(f"{number}.csv", index=False)
-    both = [
-        subprocess.Popen([sys.executable, "-m", "aghe", "add", f"{n}.csv"], stdout=subprocess.DEVNULL) for n in (40, 41)
-    ]
-    assert [process.wait() for process in both] == [0, 0]
+    both = [start("add", f"{number}.csv") for number in (40, 41)]
+    assert [status_of(process) for process in both] == [0, 0]
     after = exported()
     assert_same(before, after)
     assert after[0].has_embedding[["p40", "p41"]].all()

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,27 @@ from aghe.demo import write_catalogue
 from aghe.encode import training
 
 
+@pytest.fixture(scope="module")
+def embedded(tmp_path_factory):
+    """A folder with a workspace embedded without the last 60 concerts, and the whole tables."""
+    folder = tmp_path_factory.mktemp("updates")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("AGHE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        recipe = write_catalogue(Path())
+        concerts, visits = pd.read_csv("concerts.csv"), pd.read_csv("visits.csv")
+        concerts[:340].to_csv("concerts.csv", index=False)
+        concerts[340:].drop(columns="style").to_csv("new.csv", index=False)
+        visits[visits.concert < "c340"].to_csv("visits.csv", index=False)
+        Project.build(recipe, settings={"recommend": {}}).embed()
+    return folder, concerts, visits
+
+
 @pytest.fixture
-def tables():
-    """A workspace embedded without the last 60 concerts, and the whole tables."""
-    recipe = write_catalogue(Path())
-    concerts, visits = pd.read_csv("concerts.csv"), pd.read_csv("visits.csv")
-    concerts[:340].to_csv("concerts.csv", index=False)
-    concerts[340:].drop(columns="style").to_csv("new.csv", index=False)
-    visits[visits.concert < "c340"].to_csv("visits.csv", index=False)
-    Project.build(recipe, settings={"recommend": {}}).embed()
+def tables(embedded):
+    """The whole tables. The test has its own copy of the folder."""
+    folder, concerts, visits = embedded
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
     return concerts, visits
 
 
