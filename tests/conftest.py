@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -21,6 +22,10 @@ settings.load_profile("quick")
 REAL_DATA = Path(os.environ.get("AGHE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")).absolute()
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Each full collection would otherwise walk through all that the libraries made on import.
+
+
 @pytest.fixture(autouse=True)
 def own_folders(request, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -38,10 +43,12 @@ def real_data():
 
 @pytest.fixture
 def catalogue(tmp_path, monkeypatch):
-    """The recipe of a small synthetic catalogue. Its posters are learnt only roughly, which saves seconds a test."""
+    """The recipe of a small synthetic catalogue."""
+    from helpers import learn_posters_roughly
+
     from aghe.demo import write_catalogue
 
-    monkeypatch.setattr("aghe.encode.pixels.MAX_STEPS", 20)
+    learn_posters_roughly(monkeypatch)
     return write_catalogue(tmp_path / "catalogue", concerts=120)
 
 

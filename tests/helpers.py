@@ -19,6 +19,11 @@ LIGHT = {"nodes.concert.image": [], "metapath.walks_per_node": 2}
 QUICK_SEHGNN = {"sehgnn.width": 16, "sehgnn.epochs": 40, "sehgnn.batch": 32}
 
 
+def learn_posters_roughly(patch):
+    """For tests that need vectors of images, but not good ones. It saves seconds a fit."""
+    patch.setattr("aghe.encode.pixels.MAX_STEPS", 20)
+
+
 def cli(*arguments, status=0):
     result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
     assert result.exit_code == status, result.output

@@ -13,7 +13,7 @@ from typing import get_args
 
 import pandas as pd
 import pytest
-from helpers import cli
+from helpers import cli, learn_posters_roughly
 from pydantic import BaseModel
 
 from aghe import Project
@@ -92,7 +92,8 @@ def test_the_demo_runs_all_five_stages_and_then_the_examples_on_it():
         run_examples(page)
 
 
-def test_the_examples_on_ones_own_files():
+def test_the_examples_on_ones_own_files(monkeypatch):
+    learn_posters_roughly(monkeypatch)
     shutil.copytree(write_catalogue(Path("source"), concerts=120).parent, ".", dirs_exist_ok=True)
     Path("aghe.toml").unlink()
     for page in ("your-data.md", "recipes.md"):

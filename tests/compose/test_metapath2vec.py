@@ -71,9 +71,9 @@ def test_a_hub_does_not_blow_the_vectors_up():
 
 
 def test_an_isolated_node_is_flagged_and_steps_are_counted():
-    trained = metapath2vec(communities(hub=True)[0], MetapathSettings(dim=20, walks_per_node=2, epochs=3), 0, Runtime())
+    trained = metapath2vec(communities(hub=True)[0], MetapathSettings(dim=12, walks_per_node=2, epochs=3), 0, Runtime())
     films = trained.vectors["film"]
-    assert films.values.shape == (241, 20)
+    assert films.values.shape == (241, 12)
     assert np.flatnonzero(~films.present).tolist() == [240]
     assert not films.values[240].any()
     assert trained.steps == (240 + 81) * 2 * 3 * 80

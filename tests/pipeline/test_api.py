@@ -54,8 +54,8 @@ def test_a_bad_or_pickled_graph_is_refused(data):
 
 @pytest.mark.parametrize("stated", [False, True])
 def test_metapath2vec_alone(data, stated):
-    vectors = aghe.metapath2vec(data, [data.edge_types] if stated else [], dim=32)
-    assert vectors["author"].shape == (31, 32) and not vectors["author"][30].any()
+    vectors = aghe.metapath2vec(data, [data.edge_types] if stated else [], dim=16)
+    assert vectors["author"].shape == (31, 16) and not vectors["author"][30].any()
     assert neighbour_accuracy(vectors["paper"].numpy(), np.arange(90) % 3) == 1
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import LIGHT, cli, cli_json, write_files
+from helpers import LIGHT, cli, cli_json, learn_posters_roughly, write_files
 
 from aghe import Project
 from aghe.classify import classify
@@ -54,7 +54,8 @@ def test_one_call_gives_the_papers_table_and_the_ensemble_fits_nothing(catalogue
     assert json.loads(Path("artifacts/demo/evaluation.json").read_text())["results"][:12] == report["results"]
 
 
-def test_with_shuffled_labels_every_composition_scores_at_chance():
+def test_with_shuffled_labels_every_composition_scores_at_chance(monkeypatch):
+    learn_posters_roughly(monkeypatch)
     recipe = write_catalogue(Path("catalogue"), concerts=600)
     real = Project.build(recipe, settings={"recommend": {}}).evaluate(COMPOSITIONS, cv="1x5")
     embeddings = stored("embedding")

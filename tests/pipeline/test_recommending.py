@@ -135,9 +135,8 @@ def test_changing_the_held_out_links_changes_no_score(shop):
 def test_any_relation_can_be_evaluated():
     pairs = [(a, b) for a in range(90) for b in range(90) if a != b and a % 6 == b % 6 and (a + b) % 5]
     edge = {"table": "t", "source": {"type": "person", "column": "a"}, "target": {"type": "person", "column": "b"}}
-    project = Project.build(
-        {"name": "x", "edges": {"knows": edge}}, frames={"t": pd.DataFrame(pairs, columns=["a", "b"])}
-    )
+    recipe = {"name": "x", "edges": {"knows": edge}, "retrieval": {"dim": 32, "max_steps": 40}}
+    project = Project.build(recipe, frames={"t": pd.DataFrame(pairs, columns=["a", "b"])})
     assert project.evaluate(task="link", relation="knows")["results"][0]["recall"] > 0.9
     assert "0" not in set(project.recommend(0, 90, relation="knows").target)
     with pytest.raises(AgheError, match="has no times"):

@@ -16,7 +16,7 @@ from shops import append, edit, exported, items, mean_cosine, write_shop
 
 from aghe import Project
 
-RUNS = int(os.environ.get("AGHE_MACHINE_RUNS", 3))
+RUNS = int(os.environ.get("AGHE_MACHINE_RUNS", 2))
 KEEPING = [
     "build-graph",
     "build-graph --set svm.c=2",

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import LIGHT, QUICK_SEHGNN, cli, write_files
+from helpers import LIGHT, QUICK_SEHGNN, cli, learn_posters_roughly, write_files
 from PIL import Image
 
 from aghe import Project
@@ -60,6 +60,7 @@ def project(tmp_path_factory):
     table.replace({"style": {"folk": HOSTILE}}).to_csv(recipe.parent / "concerts.csv", index=False)
     Image.new("RGB", (1500, 60), "red").save(recipe.parent / "posters" / f"{table.id[4]}.png")
     with pytest.MonkeyPatch.context() as patch:
+        learn_posters_roughly(patch)
         patch.chdir(folder)
         patch.setenv("AGHE_CACHE", str(folder / "cache"))
         project = Project.build(recipe, settings=QUICK_SEHGNN | {"sehgnn.epochs": 3})

@@ -15,8 +15,9 @@ import pandas as pd
 import pytest
 import schemathesis
 from fastapi.testclient import TestClient
-from helpers import cli, cli_json
+from helpers import cli, cli_json, learn_posters_roughly
 from hypothesis import given, settings
+from processes import start, status_of
 from schemathesis.checks import not_a_server_error
 
 from aghe import AgheError, Project
@@ -34,6 +35,7 @@ def shop(tmp_path_factory):
     """A folder with a catalogue, and its fitted workspace `w`."""
     folder = tmp_path_factory.mktemp("serve")
     with pytest.MonkeyPatch.context() as patch:
+        learn_posters_roughly(patch)
         patch.chdir(folder)
         patch.setenv("AGHE_CACHE", str(tmp_path_factory.mktemp("cache")))
         project = Project.build(write_catalogue(Path("catalogue"), concerts=120), workspace="w", settings=QUICK)
@@ -218,12 +220,12 @@ def test_it_writes_nothing_and_moves_to_an_update_without_failing_a_request(shop
         assert answer(client, "/recommend", user="v001") == first and files("w") == before
 
         monkeypatch.setattr("aghe.recommend.loading.count_statistics", None)  # That is work for another process.
-        update = subprocess.Popen([sys.executable, "-m", "aghe", "update", "-w", "w"], stdout=subprocess.DEVNULL)
+        update = start("update", "-w", "w")
         deadline = time.monotonic() + 120
         while (latest := answer(client, "/recommend", user="v001")) == first:
-            assert time.monotonic() < deadline and not update.poll()
-            time.sleep(0.02)
-        assert update.wait() == 0
+            assert time.monotonic() < deadline and not update.exitcode
+            time.sleep(0.1)
+        assert status_of(update) == 0
     assert latest["space"] == first["space"] and best not in [entry["target"] for entry in latest["results"]]
 
 

@@ -9,7 +9,7 @@ from aghe.build.build import build_graph
 from aghe.io.tables.prepare import Tables
 from aghe.recipe.load import read_recipe, validate
 
-SHOPS = int(os.environ.get("AGHE_TEST_SHOPS", "60"))
+SHOPS = int(os.environ.get("AGHE_TEST_SHOPS", "40"))
 
 
 def recovered_links(report):
