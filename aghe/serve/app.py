@@ -46,7 +46,7 @@ def create_app(live: LiveProject, access: Access) -> FastAPI:
         with warnings_as_notes(), live.following():
             yield
 
-    app = FastAPI(title="aghe", version=__version__, lifespan=lifespan, redoc_url=None)
+    app = FastAPI(title="aghe", version=__version__, lifespan=lifespan)
     app.state.live = live
     app.state.batcher = Batcher()
     # The guard checks the token. This only tells the OpenAPI page to ask for it.

@@ -14,7 +14,7 @@ from aghe.errors import AgheError
 from aghe.serve.messages import MAX_BODY
 
 # They hold none of the user's data, and a browser cannot send a token for them.
-OPEN_PAGES = ("/docs", "/openapi.json")
+OPEN_PAGES = ("/docs", "/redoc", "/openapi.json")
 HOST_HEADER = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>[^:]+))(?::\d+)?")
 
 
