@@ -209,9 +209,13 @@ class FeedbackSpec(Strict):
     seen: Texts = []
     disliked: Texts = []
     order: Texts = []
+    also: list["FeedbackSpec"] = []  # The words of further columns.
 
     def words(self) -> list[str]:
         return [*self.liked, *self.seen, *self.disliked, *self.order]
+
+    def columns(self) -> list[str]:
+        return [rule.column for rule in (self, *self.also) if rule.column]
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
@@ -222,6 +226,10 @@ class FeedbackSpec(Strict):
             raise ValueError('"liked_from" and "disliked_below" are for the kind "rating".')
         if self.liked_from is not None and self.disliked_below is not None and self.disliked_below > self.liked_from:
             raise ValueError('"disliked_below" cannot be above "liked_from".')
+        if self.also and not self.words():
+            raise ValueError('"also" goes with lists of words.')
+        if not all(rule.column and rule.words() and not rule.also for rule in self.also):
+            raise ValueError('each entry of "also" has a "column" and lists of words, and nothing else.')
         return self
 
 

@@ -170,6 +170,28 @@ def test_stated_words_leave_the_other_columns_in_force():
     assert marks(build(LOG + keys, {"log.csv": rows})[0]) == "+-.-"
 
 
+def test_unknown_words_are_asked_about_in_each_column():
+    files = {
+        "log.csv": "user,item,status,payment_status\nu,a,wyslane,oplacone\nu,b,wyslane,oplacone\n"
+        "u,c,zwrot,oplacone\nu,d,wyslane,odrzucone\n"
+    }
+    rule = 'feedback = {column = "status"}'
+    for column in ("status", "payment_status"):
+        with pytest.raises(AgheError, match=f'"{column}" that may or may not be likes') as refusal:
+            build(LOG + rule, files)
+        rule = str(refusal.value).partition("as in ")[2]
+    assert marks(build(LOG + rule, files)[0]) == "++.."
+    assert marks(build(LOG + rule.replace('seen = ["odrzucone"]', 'disliked = ["odrzucone"]'), files)[0]) == "++.-"
+
+
+@pytest.mark.parametrize(
+    "rule", ['{also = [{column = "b", seen = "x"}]}', '{column = "a", seen = "x", also = [{seen = "x"}]}']
+)
+def test_further_columns_need_a_first_and_a_name(rule):
+    with pytest.raises(AgheError, match='"also"'):
+        build(f"{LOG}feedback = {rule}", {"log.csv": "user,item,a,b\nu,i,x,x\n"})
+
+
 def test_repeated_rows_are_repeated_visits():
     files = {"log.csv": "user,item\nu,a\nu,b\nu,a\nv,a\nu,a\n"}
     graph, notes = build(LOG, files)

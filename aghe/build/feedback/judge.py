@@ -18,13 +18,20 @@ from aghe.recipe.data import EdgeSpec, FeedbackSpec
 
 
 class UnknownWords(AgheError):
-    """A log says what happened in words that aghe does not know. One of them may mean a return."""
+    """A log says what happened in words that aghe does not know. One of them may mean a return.
 
-    def __init__(self, relation: str, file: str, guess: Guess) -> None:
+    Attributes:
+        feedback: The relation's whole rule: the words that were `stated`, and the guess.
+    """
+
+    def __init__(self, relation: str, file: str, stated: FeedbackSpec, guess: Guess) -> None:
         self.relation = relation
         self.guess = guess
+        self.feedback = guess.rule
+        if stated.words():
+            self.feedback = stated.model_copy(update={"also": [*stated.also, guess.rule]})
         rule = tomlkit.inline_table()
-        rule.update(guess.rule.model_dump(exclude_defaults=True))
+        rule.update(self.feedback.model_dump(exclude_defaults=True))
         super().__init__(
             f'{file} has words in "{guess.rule.column}" that may or may not be likes: {some(guess.unknown, 12)}. '
             f"Sort them under [edges.{relation}], as in feedback = {rule.as_string()}"
@@ -59,11 +66,12 @@ def with_feedback(
         readings.append(read_weight(spec.weight, weights) if detects else read_signs(spec.weight, weights, "amounts"))
     # Ratings give weights only where they are the weight. Beside quantities, each row stays a purchase of its own.
     of_weight = readings[-1] if spec.weight else None
+    readings += [_listed(name, rule, table, str(rule.column)) for rule in spec.feedback.also]
     if detects:
         readings += _detected(name, spec, table, edges, rows, labels)
     guess = next((reading.guess for reading in readings if reading.guess), None)
-    if guess and not is_stated:
-        raise UnknownWords(name, table.file, guess)
+    if guess:
+        raise UnknownWords(name, table.file, spec.feedback, guess)
     return _judged(name, table, edges, rows, readings, of_weight)
 
 
@@ -85,13 +93,17 @@ def _stated(name: str, spec: EdgeSpec, table: Table) -> Reading:
     if title is None:
         raise AgheError(f'edges.{name}.feedback needs a "column", as the relation has no weight.')
     if stated.words():
-        _refuse_unlisted(name, stated, table, title)
-        return read_words(title, table.text(title), stated.seen, stated.disliked, [[word] for word in stated.order])
+        return _listed(name, stated, table, title)
     if stated.kind == "rating" or stated.liked_from is not None or stated.disliked_below is not None:
         return read_ratings(title, table.numbers(title, strict=True), stated.liked_from, stated.disliked_below)
     if stated.kind in ("vote", "amount"):
         return read_signs(title, table.numbers(title, strict=True), "amounts" if stated.kind == "amount" else "events")
     return read_other_column(table, title) or read_weight(title, table.numbers(title, strict=True))
+
+
+def _listed(name: str, stated: FeedbackSpec, table: Table, title: str) -> Reading:
+    _refuse_unlisted(name, stated, table, title)
+    return read_words(title, table.text(title), stated.seen, stated.disliked, [[word] for word in stated.order])
 
 
 def _refuse_unlisted(name: str, stated: FeedbackSpec, table: Table, title: str) -> None:
@@ -117,7 +129,7 @@ def _detected(
     readings = []
     if words.cell_word(name) in words.DISLIKES | words.CANCELLATIONS:
         readings.append(_all("disliked", table))
-    roles = (*spec.source.column, *spec.target.column, spec.weight, spec.time, spec.feedback.column)
+    roles = (*spec.source.column, *spec.target.column, spec.weight, spec.time, *spec.feedback.columns())
     taken = {table.find(title) for title in roles if title}
     for title, column in table.columns.items():
         if title in taken or not column.origins.isdisjoint(labels):

@@ -57,7 +57,7 @@ def feature_columns(recipe: Recipe) -> Iterator[ColumnUse]:
     for name, edge in recipe.edges.items():
         for side, end in (("source", edge.source), ("target", edge.target)):
             yield from (ColumnUse(f"edges.{name}.{side}", edge.table, column, end.type) for column in end.column)
-        columns = [*edge.content_columns(), *filter(None, (edge.weight, edge.time, edge.feedback.column))]
+        columns = [*edge.content_columns(), *filter(None, (edge.weight, edge.time)), *edge.feedback.columns()]
         yield from (ColumnUse(f"edges.{name}", edge.table, column) for column in columns)
 
 

@@ -180,7 +180,7 @@ def _build(recipe: Recipe, sources: list[Source], schema: Schema) -> tuple[Recip
         graph = build_graph(tables)
     except UnknownWords as error:
         schema.doubts.append(unknown_words(error.relation, error.guess))
-        edge = recipe.edges[error.relation].model_copy(update={"feedback": error.guess.rule})
+        edge = recipe.edges[error.relation].model_copy(update={"feedback": error.feedback})
         return _build(recipe.model_copy(update={"edges": recipe.edges | {error.relation: edge}}), sources, schema)
     except AgheError as error:
         raise AgheError(with_option(str(error))) from None

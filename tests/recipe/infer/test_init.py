@@ -183,6 +183,17 @@ def test_a_status_in_unknown_words_is_written_out_to_be_confirmed():
     assert any("dostarczone as liked, and zwrot as seen" in doubt for doubt in report["unsure"])
 
 
+def test_so_is_a_second_status():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"user_id": rng.integers(20, size=200), "item_id": rng.integers(100, 140, 200)})
+    log["status"] = ["zwrot", *["dostarczone"] * 9] * 20
+    log["payment_status"] = [*["oplacone"] * 7, "odrzucone"] * 25
+    recipe, report, _ = inferred({"orders.csv": log})
+    second = {"column": "payment_status", "liked": ["oplacone"], "seen": ["odrzucone"]}
+    assert recipe["edges"]["orders"]["feedback"]["also"] == [second]
+    assert any("oplacone as liked, and odrzucone as seen" in doubt for doubt in report["unsure"])
+
+
 def test_odd_column_names_stay_text_and_other_scripts_get_a_multilingual_model():
     name = 'say "hi"\\\n[text]'
     table = pd.DataFrame(
