@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -68,9 +69,10 @@ def test_a_local_cluster_keeps_to_loopback_and_its_processes_end_with_the_map(ra
     assert [total, *(total for total, _ in results)] == [3, 12, 6]
 
     deadline = time.monotonic() + 20
-    while psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    with suppress(psutil.NoSuchProcess):
+        while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
 
     with pytest.raises(AgheError, match=r"^A number is missing\.$"):
         list(map_batches(summing(), [1, None], runtime, batch_size=1))

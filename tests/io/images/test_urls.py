@@ -96,7 +96,8 @@ def test_size_and_time_are_bounded(server):
             yield b"x"
 
     server.routes |= {"/big": b"x" * 200_000, "/slow": lambda _: (200, {}, drip())}
-    assert fetch(server, "/big", "/slow", max_megabytes=0.1, timeout=0.3) == ["larger than 0.1 MB", "timed out"]
+    assert fetch(server, "/big", max_megabytes=0.1) == ["larger than 0.1 MB"]
+    assert fetch(server, "/slow", timeout=0.3) == ["timed out"]
 
 
 def test_a_failing_host_is_given_up(server):
