@@ -198,21 +198,26 @@ class End(Strict):
         return given
 
 
-class FeedbackSpec(Strict):
-    """Which rows of a relation are liked, merely seen or disliked. `column` is the weight unless stated."""
+class WordLists(Strict):
+    """What the words of one column mean."""
 
-    kind: Literal["auto", "none", "seen", "disliked", "rating", "vote", "amount"] = "auto"
     column: str | None = None
-    liked_from: float | None = None
-    disliked_below: float | None = None
     liked: Texts = []
     seen: Texts = []
     disliked: Texts = []
     order: Texts = []
-    also: list["FeedbackSpec"] = []  # The words of further columns.
 
     def words(self) -> list[str]:
         return [*self.liked, *self.seen, *self.disliked, *self.order]
+
+
+class FeedbackSpec(WordLists):
+    """Which rows of a relation are liked, merely seen or disliked. `column` is the weight unless stated."""
+
+    kind: Literal["auto", "none", "seen", "disliked", "rating", "vote", "amount"] = "auto"
+    liked_from: float | None = None
+    disliked_below: float | None = None
+    also: list[WordLists] = []
 
     def columns(self) -> list[str]:
         return [rule.column for rule in (self, *self.also) if rule.column]
@@ -228,8 +233,8 @@ class FeedbackSpec(Strict):
             raise ValueError('"disliked_below" cannot be above "liked_from".')
         if self.also and not self.words():
             raise ValueError('"also" goes with lists of words.')
-        if not all(rule.column and rule.words() and not rule.also for rule in self.also):
-            raise ValueError('each entry of "also" has a "column" and lists of words, and nothing else.')
+        if not all(rule.column and rule.words() for rule in self.also):
+            raise ValueError('each entry of "also" has a "column" and lists of words.')
         return self
 
 

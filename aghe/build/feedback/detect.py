@@ -10,7 +10,7 @@ from aghe.build.feedback.readings import Guess, Reading, read_ratings, read_sign
 from aghe.errors import AgheError
 from aghe.graph.graph import is_list
 from aghe.io.tables.table import Table
-from aghe.recipe.data import FeedbackSpec
+from aghe.recipe.data import WordLists
 
 MAX_KINDS_OF_EVENT = 32
 SAMPLE_ROWS = 1000
@@ -126,7 +126,7 @@ def _read_events(table: Table, title: str) -> Reading | None:
         return reading
     ordered = [cell for step in order for cell in step] if len(order) > 1 else []
     liked = [cell for cell in spelled if cell not in (*seen, *disliked, *ordered)]
-    rule = FeedbackSpec(column=title, liked=liked, seen=seen, disliked=disliked, order=ordered)
+    rule = WordLists(column=title, liked=liked, seen=seen, disliked=disliked, order=ordered)
     return replace(reading, guess=Guess(unknown, rule))
 
 

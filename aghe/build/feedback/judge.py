@@ -14,7 +14,7 @@ from aghe.graph.feedback import DISLIKED, FEEDBACK_NAMES, LIKED, SEEN, FeedbackR
 from aghe.graph.graph import Edges
 from aghe.io.tables.table import Origin, Table
 from aghe.io.tables.text import value_key
-from aghe.recipe.data import EdgeSpec, FeedbackSpec
+from aghe.recipe.data import EdgeSpec, FeedbackSpec, WordLists
 
 
 class UnknownWords(AgheError):
@@ -27,7 +27,7 @@ class UnknownWords(AgheError):
     def __init__(self, relation: str, file: str, stated: FeedbackSpec, guess: Guess) -> None:
         self.relation = relation
         self.guess = guess
-        self.feedback = guess.rule
+        self.feedback = FeedbackSpec(**dict(guess.rule))
         if stated.words():
             self.feedback = stated.model_copy(update={"also": [*stated.also, guess.rule]})
         rule = tomlkit.inline_table()
@@ -101,12 +101,12 @@ def _stated(name: str, spec: EdgeSpec, table: Table) -> Reading:
     return read_other_column(table, title) or read_weight(title, table.numbers(title, strict=True))
 
 
-def _listed(name: str, stated: FeedbackSpec, table: Table, title: str) -> Reading:
+def _listed(name: str, stated: WordLists, table: Table, title: str) -> Reading:
     _refuse_unlisted(name, stated, table, title)
     return read_words(title, table.text(title), stated.seen, stated.disliked, [[word] for word in stated.order])
 
 
-def _refuse_unlisted(name: str, stated: FeedbackSpec, table: Table, title: str) -> None:
+def _refuse_unlisted(name: str, stated: WordLists, table: Table, title: str) -> None:
     """Where the recipe lists the words that are liked, any other is a slip or a new kind of event."""
     if not stated.liked and not stated.order:
         return

@@ -9,7 +9,7 @@ import pyarrow as pa
 from aghe.errors import some
 from aghe.graph.feedback import DISLIKED, LIKED, SEEN, FeedbackRule
 from aghe.io.tables.text import map_distinct, value_key
-from aghe.recipe.data import FeedbackSpec
+from aghe.recipe.data import WordLists
 
 SCALE_TOPS = (5, 10, 20, 100)
 
@@ -19,7 +19,7 @@ class Guess:
     """The `unknown` words of a column, and a `rule` that lists all of its words, for the user to confirm."""
 
     unknown: list[str]
-    rule: FeedbackSpec
+    rule: WordLists
 
 
 @dataclass(frozen=True)
