@@ -1,10 +1,12 @@
 import io
 import json
 import tomllib
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -17,6 +19,15 @@ from aghe.recipe.load import validate
 # Quick settings for tests that are not about images or walks.
 LIGHT = {"nodes.concert.image": [], "metapath.walks_per_node": 2}
 QUICK_SEHGNN = {"sehgnn.width": 16, "sehgnn.epochs": 40, "sehgnn.batch": 32}
+
+
+@contextmanager
+def working_in(folder):
+    """A current folder and a cache for a module's fixture, which is set up before a test has its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("AGHE_CACHE", str(folder.with_name(f"{folder.name}-cache")))
+        yield patch
 
 
 def learn_posters_roughly(patch):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import torch
 import yaml
-from helpers import pairs
+from helpers import pairs, working_in
 
 from aghe import Project
 from aghe.export.formats import FORMATS
@@ -58,8 +58,7 @@ def build(workspace="w", **options):
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("formats")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AGHE_CACHE", str(folder / "cache"))
+    with working_in(folder):
         project = build(folder / "w")
         project.predict()
         for name in FORMATS:

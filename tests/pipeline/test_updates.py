@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli, cli_json
+from helpers import cli, cli_json, working_in
 from sklearn.svm import SVC
 
 from aghe import Project
@@ -17,9 +17,7 @@ from aghe.encode import training
 def embedded(tmp_path_factory):
     """A folder with a workspace embedded without the last 60 concerts, and the whole tables."""
     folder = tmp_path_factory.mktemp("updates")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("AGHE_CACHE", str(tmp_path_factory.mktemp("cache")))
+    with working_in(folder):
         recipe = write_catalogue(Path())
         concerts, visits = pd.read_csv("concerts.csv"), pd.read_csv("visits.csv")
         concerts[:340].to_csv("concerts.csv", index=False)

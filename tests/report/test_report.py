@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import LIGHT, QUICK_SEHGNN, cli, learn_posters_roughly, write_files
+from helpers import LIGHT, QUICK_SEHGNN, cli, learn_posters_roughly, working_in, write_files
 from PIL import Image
 
 from aghe import Project
@@ -59,10 +59,8 @@ def project(tmp_path_factory):
     table.loc[3:4, "title"] = [HOSTILE, "Søren's Café"]
     table.replace({"style": {"folk": HOSTILE}}).to_csv(recipe.parent / "concerts.csv", index=False)
     Image.new("RGB", (1500, 60), "red").save(recipe.parent / "posters" / f"{table.id[4]}.png")
-    with pytest.MonkeyPatch.context() as patch:
+    with working_in(folder) as patch:
         learn_posters_roughly(patch)
-        patch.chdir(folder)
-        patch.setenv("AGHE_CACHE", str(folder / "cache"))
         project = Project.build(recipe, settings=QUICK_SEHGNN | {"sehgnn.epochs": 3})
         project.run(["full", "agg"], cv="1x4")
         project.evaluate("agg", cv="1x4", ablate=True)

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 import schemathesis
 from fastapi.testclient import TestClient
-from helpers import cli, cli_json, learn_posters_roughly
+from helpers import cli, cli_json, learn_posters_roughly, working_in
 from hypothesis import given, settings
 from processes import start, status_of
 from schemathesis.checks import not_a_server_error
@@ -34,10 +34,8 @@ QUICK = {"metapath.walks_per_node": 2, "retrieval.max_steps": 100, "retrieval.di
 def shop(tmp_path_factory):
     """A folder with a catalogue, and its fitted workspace `w`."""
     folder = tmp_path_factory.mktemp("serve")
-    with pytest.MonkeyPatch.context() as patch:
+    with working_in(folder) as patch:
         learn_posters_roughly(patch)
-        patch.chdir(folder)
-        patch.setenv("AGHE_CACHE", str(tmp_path_factory.mktemp("cache")))
         project = Project.build(write_catalogue(Path("catalogue"), concerts=120), workspace="w", settings=QUICK)
         project.embed("full")
         project.recommend("v001")
