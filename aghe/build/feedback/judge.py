@@ -27,9 +27,10 @@ class UnknownWords(AgheError):
     def __init__(self, relation: str, file: str, stated: FeedbackSpec, guess: Guess) -> None:
         self.relation = relation
         self.guess = guess
-        self.feedback = FeedbackSpec(**dict(guess.rule))
         if stated.words():
             self.feedback = stated.model_copy(update={"also": [*stated.also, guess.rule]})
+        else:
+            self.feedback = FeedbackSpec(**dict(guess.rule))
         rule = tomlkit.inline_table()
         rule.update(self.feedback.model_dump(exclude_defaults=True))
         super().__init__(
