@@ -6,7 +6,7 @@ from typing import Any, Literal
 Quality = Literal["default", "best"]
 
 # Chosen on the films of benchmarks/tuning_data.py.
-BEST_MODELS = {"text": "intfloat/e5-base-v2", "image": "google/siglip2-base-patch16-224"}
+BEST_MODELS = {"text": "intfloat/e5-large-v2", "image": "google/siglip2-base-patch16-224"}
 
 
 def with_models(keys: Mapping[str, Any]) -> dict[str, Any]:

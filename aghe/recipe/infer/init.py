@@ -73,7 +73,7 @@ def init(
         separator: Between the cells of the text files. A tab may be written as a backslash and a t.
         day_first: Whether 03/04/2024 is in April, where no date in the files shows it.
         skip_bad_rows: Leave out rows with too many or too few cells, and name them, instead of refusing the file.
-        quality: "best" takes larger text and image models, which are about four times slower.
+        quality: "best" takes larger text and image models, which are several times slower.
         out: The recipe to write.
         overwrite: Replace `out` if it is a recipe. It keeps its name, and so its workspace.
     """
